@@ -1,6 +1,6 @@
 // Separates a sine from a square wave.
 // listing
-#include <nisica/nisica.hpp>
+#include <nisica/ica/fit.hpp>
 
 #include <iostream>
 

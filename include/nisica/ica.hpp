@@ -11,7 +11,8 @@
 #include <nisica/ica/contrast/phase_model.hpp>
 #include <nisica/ica/contrast/topographic.hpp>
 #include <nisica/ica/fit.hpp>
-#include <nisica/ica/objective/objective.hpp>
+#include <nisica/ica/objective.hpp>
+#include <nisica/ica/precompiled.hpp>
 #include <nisica/ica/solver/jade.hpp>
 #include <nisica/ica/solver/sobi.hpp>
 #include <nisica/ica/stability.hpp>

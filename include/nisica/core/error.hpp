@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <concepts>
+#include <initializer_list>
 #include <sstream>
 #include <stdexcept>
 
@@ -19,15 +20,30 @@ public:
 
 namespace detail {
 
+/// Refers to a value that can be written to a stream.
+struct MessageFragment {
+  const void* value;
+  void (*write)(std::ostream&, const void*);
+};
+
+template <class T>
+void write_fragment(std::ostream& out, const void* value) {
+  out << *static_cast<const T*>(value);
+}
+
+[[noreturn]] NISICA_COLD inline void throw_message(std::initializer_list<MessageFragment> fragments) {
+  std::ostringstream message;
+  for (const MessageFragment& fragment : fragments) fragment.write(message, fragment.value);
+  throw InvalidInput(message.str());
+}
+
 // Fragments are taken by value, so that string literals of any length share one instantiation.
 // NOLINTBEGIN(performance-unnecessary-value-param)
 
 /// Throws InvalidInput with the concatenated fragments as its message.
 template <class... Fragments>
-[[noreturn, gnu::cold, gnu::noinline]] void throw_invalid_input(Fragments... fragments) {
-  std::ostringstream message;
-  (message << ... << fragments);
-  throw InvalidInput(message.str());
+[[noreturn]] NISICA_COLD void throw_invalid_input(Fragments... fragments) {
+  throw_message({{&fragments, &write_fragment<Fragments>}...});
 }
 
 template <class... Fragments>

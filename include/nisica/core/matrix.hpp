@@ -15,6 +15,8 @@
 
 #include <concepts>
 #include <cstddef>
+#include <span>
+#include <type_traits>
 
 namespace nisica {
 
@@ -37,6 +39,14 @@ namespace detail {
 /// Selects every row or column in an indexed view: `a(row_indices, all_indices)`. Eigen 5 has no
 /// Eigen::all, and Eigen 3.4.0 deprecates Eigen::placeholders::all; both have this spelling.
 inline const auto all_indices = Eigen::indexing::all;
+
+/// Views the real and imaginary parts of all entries of a matrix or a vector.
+template <class X>
+auto get_reals(X& x) {
+  using Real = std::remove_pointer_t<decltype(as_reals(x.data()))>;
+  return std::span<Real>(as_reals(x.data()),
+                         static_cast<std::size_t>(reals_per_scalar<typename X::Scalar> * x.size()));
+}
 
 /// Returns an uninitialized rows x cols matrix, on huge pages if it is large.
 template <DataScalar S>

@@ -1,6 +1,8 @@
 // Scalar types, their concepts and traits, and index arithmetic. Independent of Eigen.
 #pragma once
 
+#include <nisica/core/linkage.hpp>
+
 #if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
 #error "nisica needs IEEE arithmetic to detect NaN and to round: add -fno-fast-math to this file"
 #endif
@@ -65,6 +67,11 @@ constexpr Index round_up(Index count, Index multiple) {
 
 template <DataScalar S>
 inline constexpr Index reals_per_scalar = ComplexScalar<S> ? 2 : 1;
+
+/// Unlike operator*, this does not branch on NaN.
+inline Complex multiply_finite(Complex x, Complex y) {
+  return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
+}
 
 /// Views an array of S as an array of reals, which [complex.numbers] permits.
 template <DataScalar S>

@@ -1,6 +1,7 @@
 // Any matrix or SampleSource, in either precision, behind one type.
 #pragma once
 
+#include <nisica/core/function.hpp>
 #include <nisica/core/matrix.hpp>
 #include <nisica/data/sample_mask.hpp>
 #include <nisica/data/source.hpp>
@@ -9,173 +10,223 @@
 #include <nisica/kernel/transpose.hpp>
 
 #include <algorithm>
-#include <functional>
 #include <memory>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace nisica::detail {
 
-/// The type-erased access to a source whose scalar type is S.
-template <DataScalar S>
+/// The retained samples of a source, without its type or that of its scalars.
 struct SourceAccess {
-  std::function<void(Index first, Block<S> block)> read;
-  /// Empty unless the samples are in memory.
-  std::function<View<S>(Index first, Index count)> get_view;
+  Index row_count = 0;
+  /// Including the excluded samples.
+  Index source_sample_count = 0;
+  /// The first value if `read` is null, and otherwise the SampleSource.
+  const void* data = nullptr;
+  Index channel_stride = 1;
+  Index sample_stride = 0;
+  /// Writes `count` samples of `source`, from index `first` on, to a column-major `block`.
+  void (*read)(const void* source, Index first, Index count, void* block) = nullptr;
+  /// Keeps `data` alive, unless the caller does.
+  std::shared_ptr<const void> owner = {};
+  /// Null if all samples are retained.
+  std::shared_ptr<const SampleMask> mask = {};
 
-  /// `count` retained samples from index `first` on: in place if they are adjacent in memory, or
-  /// else in `buffer`, which has at least `count` columns once this returns.
-  View<S> fetch_samples(const SampleMask& mask, Index rows, Index first, Index count,
-                        Matrix<S>& buffer) const {
-    if (get_view && count <= mask.count_contiguous_samples(first))
-      return get_view(mask.get_source_index(first), count);
-    if (buffer.cols() < count) buffer.resize(rows, count);
-    for (Index offset = 0, length = 0; offset < count; offset += length) {
-      length = std::min(count - offset, mask.count_contiguous_samples(first + offset));
-      read(mask.get_source_index(first + offset), buffer.middleCols(offset, length));
-    }
-    return {buffer.data(), rows, count, {rows, 1}};
+  const SampleMask& get_mask() const {
+    static const SampleMask empty_mask;
+    return mask ? *mask : empty_mask;
   }
+
+  Index get_sample_count() const { return source_sample_count - get_mask().get_excluded_count(); }
 };
+
+/// `count` retained samples from index `first` on: in place if they are adjacent in memory, or else
+/// in `buffer`. `Stored` is the source's scalar type.
+template <DataScalar Stored>
+[[gnu::noinline]] StridedView<Stored> fetch_samples(const SourceAccess& access, Index first, Index count,
+                                  AlignedArray<RealOf<Stored>>& buffer) {
+  const SampleMask& mask = access.get_mask();
+  const Index row_count = access.row_count;
+  const auto get_sample = [&](Index index) {
+    return static_cast<const Stored*>(access.data) +
+           mask.get_source_index(index) * access.sample_stride;
+  };
+  if (access.read == nullptr && count <= mask.count_contiguous_samples(first))
+    return {get_sample(first), access.channel_stride, access.sample_stride};
+
+  const Index buffer_size = reals_per_scalar<Stored> * row_count * count;
+  if (buffer.size() < buffer_size) buffer = AlignedArray<RealOf<Stored>>(buffer_size);
+  auto* const samples = reinterpret_cast<Stored*>(buffer.data());
+  for (Index offset = 0, length = 0; offset < count; offset += length) {
+    length = std::min(count - offset, mask.count_contiguous_samples(first + offset));
+    Stored* destination = samples + offset * row_count;
+    if (access.read != nullptr) {
+      access.read(access.data, mask.get_source_index(first + offset), length, destination);
+      continue;
+    }
+    const Stored* sample = get_sample(first + offset);
+    for (Index t = 0; t < length; ++t, sample += access.sample_stride) {
+      if (access.channel_stride == 1) {
+        destination = std::copy_n(sample, row_count, destination);
+        continue;
+      }
+      for (Index i = 0; i < row_count; ++i) *destination++ = sample[i * access.channel_stride];
+    }
+  }
+  return {samples, 1, row_count};
+}
+
+NISICA_PRECOMPILE_FOR_DATA(fetch_samples);
+
+/// The retained samples `indices`, one per column.
+template <DataScalar Stored>
+Matrix<DoublePrecision<Stored>> gather_samples(const SourceAccess& access,
+                                               const std::vector<Index>& indices) {
+  Matrix<DoublePrecision<Stored>> samples(access.row_count, std::ssize(indices));
+  auto* destination = samples.data();
+  AlignedArray<RealOf<Stored>> buffer;
+  // One read for each run of consecutive indices.
+  for (Index first = 0, last = 1; first < samples.cols(); first = last++) {
+    while (last < samples.cols() && indices[last] == indices[last - 1] + 1) ++last;
+    const StridedView<Stored> run =
+        fetch_samples<Stored>(access, indices[first], last - first, buffer);
+    for (Index t = 0; t < last - first; ++t) {
+      for (Index i = 0; i < access.row_count; ++i)
+        *destination++ = run.data[i * run.channel_stride + t * run.sample_stride];
+    }
+  }
+  return samples;
+}
+
+NISICA_PRECOMPILE_FOR_DATA(gather_samples);
+
+/// The tiles of `transform` of the retained samples.
+template <DataScalar Stored, DataScalar T>
+TileSource<T> make_source_tiles(const SourceAccess& source, CenterAndScale<T> transform) {
+  return {source.row_count, source.get_sample_count(), 10 * source.row_count,
+          [access = source, transform = std::move(transform)] {
+            return [&access, &transform, sample_count = access.get_sample_count(),
+                    tiles = TileBuffer<T>(access.row_count),
+                    buffer = AlignedArray<RealOf<Stored>>()](Index first) mutable {
+              const Index count = std::min(tile_width, sample_count - first);
+              const StridedView<Stored> samples = fetch_samples<Stored>(access, first, count, buffer);
+              const Index next_count = std::min(tile_width, sample_count - first - count);
+              PrefetchRange next;
+              if (as_reals(samples.data) != buffer.data() && samples.channel_stride == 1 &&
+                  next_count > 0) {
+                next = {samples.data + count * samples.sample_stride,
+                        next_count * access.row_count * Index{sizeof(Stored)}};
+              }
+              const Tile<T> tile = tiles.get_tile(count, 0, next);
+              load_tile(samples, transform, tile);
+              return tile;
+            };
+          }};
+}
+
+NISICA_PRECOMPILE_REAL(make_source_tiles<double, double>);
+NISICA_PRECOMPILE_REAL(make_source_tiles<float, double>);
+NISICA_PRECOMPILE_REAL(make_source_tiles<float, float>);
+NISICA_PRECOMPILE_COMPLEX(make_source_tiles<Complex, Complex>);
+NISICA_PRECOMPILE_COMPLEX(make_source_tiles<std::complex<float>, Complex>);
+NISICA_PRECOMPILE_COMPLEX(make_source_tiles<std::complex<float>, std::complex<float>>);
+
+/// Refers to `x` or owns it, as `as_source(x)` does.
+template <class X, SampleData Data = std::remove_cvref_t<X>>
+SourceAccess make_source_access(X&& x) {
+  SourceAccess access{x.rows(), x.cols()};
+  if constexpr (InMemory<SourceOf<Data>>) {
+    const auto& source = as_source(std::forward<X>(x));
+    const auto [data, channel_stride, sample_stride] = source.get_storage();
+    access.data = data;
+    access.channel_stride = channel_stride;
+    access.sample_stride = sample_stride;
+    access.owner = source.get_owner();
+  } else {
+    if constexpr (std::is_lvalue_reference_v<X>) {
+      access.data = &x;
+    } else {
+      access.owner = make_shared_object<Data>(std::forward<X>(x));
+      access.data = access.owner.get();
+    }
+    access.read = [](const void* erased, Index first, Index count, void* block) {
+      using Stored = typename Data::Scalar;
+      const Data& source = *static_cast<const Data*>(erased);
+      Eigen::Map<Matrix<Stored>> columns(static_cast<Stored*>(block), source.rows(), count);
+      Block<Stored> reference(columns);
+      source.read(first, reference);
+    };
+  }
+  return access;
+}
 
 /// This rank's retained samples of real (S = double) or complex data. It is a cheap handle.
 template <ParameterScalar S>
 class AnySource {
+  using Single = SinglePrecision<S>;
+
 public:
   /// Refers to `x` or owns it, as `as_source(x)` does.
-  template <class X, SampleData Data = std::remove_cvref_t<X>>
-    requires std::same_as<DoublePrecision<typename Data::Scalar>, S>
+  template <class X, SampleData Data = std::remove_cvref_t<X>, class Stored = typename Data::Scalar>
+    requires std::same_as<DoublePrecision<Stored>, S>
   explicit AnySource(X&& x) // NOLINT(bugprone-forwarding-reference-overload): constrained
-      : rows_(x.rows()), source_cols_(x.cols()), is_in_memory_(InMemory<SourceOf<Data>>),
-        is_single_precision_(!std::same_as<typename Data::Scalar, S>) {
-    using Source = SourceOf<Data>;
-    using Stored = typename Data::Scalar;
-    std::shared_ptr<const Source> source;
-    if constexpr (SampleSource<Data> && std::is_lvalue_reference_v<X>) {
-      source = {source, &x}; // does not own x
-    } else {
-      source = std::make_shared<const Source>(std::forward<X>(x));
-    }
-    backend_ = std::make_shared<const Backend<Stored>>(make_access(source));
+      : access_(make_source_access(std::forward<X>(x))), gather_samples_(&gather_samples<Stored>),
+        make_tiles_(&make_source_tiles<Stored, S>) {
+    if constexpr (std::same_as<Stored, Single>) make_single_tiles_ = &make_source_tiles<Single, Single>;
   }
 
-  Index rows() const { return rows_; }
-  Index cols() const { return source_cols_ - mask_->get_excluded_count(); }
-  bool is_in_memory() const { return is_in_memory_; }
-  bool is_single_precision() const { return is_single_precision_; }
-  const SampleMask& get_mask() const { return *mask_; }
+  Index rows() const { return access_.row_count; }
+  Index cols() const { return access_.get_sample_count(); }
+  bool is_in_memory() const { return access_.read == nullptr; }
+  bool is_single_precision() const { return make_single_tiles_ != nullptr; }
+  const SampleMask& get_mask() const { return access_.get_mask(); }
+  const SourceAccess& get_access() const { return access_; }
 
   /// The same source with another mask.
-  AnySource apply_mask(SampleMask mask) const {
+  [[gnu::noinline]] AnySource apply_mask(SampleMask mask) const {
     AnySource masked = *this;
-    masked.mask_ = std::make_shared<const SampleMask>(std::move(mask));
+    masked.access_.mask = make_shared_object<SampleMask>(std::move(mask));
     return masked;
+  }
+
+  /// The same source without the retained samples `indices`, which are in ascending order.
+  AnySource exclude_samples(const std::vector<Index>& indices) const {
+    return apply_mask(get_mask().exclude_samples(indices));
   }
 
   /// The tiles of `(x - mean) * scale`, row by row. T may be single precision only if the data is.
   template <DataScalar T = S>
-  TileSource<T> get_tiles(const Vector<S>& mean, const Vector<double>& scale) const {
-    return make_tiles(CenterAndScale<T>(mean.data(), scale.data(), rows_));
+  [[gnu::noinline]] TileSource<T> get_tiles(const Vector<S>& mean, const Vector<double>& scale) const {
+    return make_tiles(CenterAndScale<T>(mean.data(), scale.data(), rows()));
   }
 
   /// The tiles of x.
   template <DataScalar T = S>
-  TileSource<T> get_tiles() const {
-    return make_tiles(CenterAndScale<T>(rows_));
+  [[gnu::noinline]] TileSource<T> get_tiles() const {
+    return make_tiles(CenterAndScale<T>(rows()));
   }
 
   /// The retained samples `indices`, one per column.
   Matrix<S> read_samples(const std::vector<Index>& indices) const {
-    return backend_->read_samples(*this, indices);
+    return gather_samples_(access_, indices);
   }
 
 private:
-  using Single = SinglePrecision<S>;
-
-  struct BackendBase {
-    virtual ~BackendBase() = default;
-    virtual TileReader<S> make_reader(const AnySource&, const CenterAndScale<S>&) const = 0;
-    virtual TileReader<Single> make_reader(const AnySource&,
-                                           const CenterAndScale<Single>&) const = 0;
-    virtual Matrix<S> read_samples(const AnySource&, const std::vector<Index>&) const = 0;
-  };
-
-  /// What depends on the stored scalar type, so that a program compiles only the types it uses.
-  template <DataScalar Stored>
-  struct Backend final : BackendBase {
-    SourceAccess<Stored> access;
-
-    explicit Backend(SourceAccess<Stored> source_access) : access(std::move(source_access)) {}
-
-    TileReader<S> make_reader(const AnySource& source,
-                              const CenterAndScale<S>& transform) const override {
-      return source.make_reader(access, transform);
-    }
-
-    TileReader<Single> make_reader(const AnySource& source,
-                                   const CenterAndScale<Single>& transform) const override {
-      if constexpr (std::same_as<Stored, Single>) return source.make_reader(access, transform);
-      return {};
-    }
-
-    Matrix<S> read_samples(const AnySource& source,
-                           const std::vector<Index>& indices) const override {
-      Matrix<S> samples(source.rows_, std::ssize(indices));
-      Matrix<Stored> buffer;
-      // One read for each run of consecutive indices.
-      for (Index first = 0, last = 1; first < samples.cols(); first = last++) {
-        while (last < samples.cols() && indices[last] == indices[last - 1] + 1) ++last;
-        samples.middleCols(first, last - first) =
-            access.fetch_samples(*source.mask_, source.rows_, indices[first], last - first, buffer)
-                .template cast<S>();
-      }
-      return samples;
-    }
-  };
-
-  template <SampleSource Source, class Stored = typename Source::Scalar>
-  static SourceAccess<Stored> make_access(const std::shared_ptr<const Source>& source) {
-    SourceAccess<Stored> access;
-    access.read = [source](Index first, Block<Stored> block) { source->read(first, block); };
-    if constexpr (InMemory<Source>)
-      access.get_view = [source](Index first, Index count) {
-        return source->get_view(first, count);
-      };
-    return access;
-  }
-
   template <DataScalar T>
   TileSource<T> make_tiles(CenterAndScale<T> transform) const {
-    return {rows_, cols(), 10 * rows_, [*this, transform = std::move(transform)] {
-              return backend_->make_reader(*this, transform);
-            }};
+    if constexpr (std::same_as<T, S>) {
+      return make_tiles_(access_, std::move(transform));
+    } else {
+      return make_single_tiles_(access_, std::move(transform));
+    }
   }
 
-  template <DataScalar Stored, DataScalar T>
-  TileReader<T> make_reader(const SourceAccess<Stored>& access,
-                            const CenterAndScale<T>& transform) const {
-    return [this, &access, &transform, tiles = TileBuffer<T>(rows_),
-            buffer = Matrix<Stored>()](Index first) mutable {
-      const Index count = std::min(tile_width, cols() - first);
-      const View<Stored> samples = access.fetch_samples(*mask_, rows_, first, count, buffer);
-      const Index next_count = std::min(tile_width, cols() - first - count);
-      PrefetchRange next;
-      if (samples.data() != buffer.data() && samples.innerStride() == 1 && next_count > 0) {
-        next = {samples.data() + count * samples.outerStride(),
-                next_count * rows_ * Index{sizeof(Stored)}};
-      }
-      const Tile<T> tile = tiles.get_tile(count, 0, next);
-      load_tile(StridedView<Stored>{samples.data(), samples.innerStride(), samples.outerStride()},
-                transform, tile);
-      return tile;
-    };
-  }
-
-  Index rows_;
-  Index source_cols_;
-  bool is_in_memory_;
-  bool is_single_precision_;
-  std::shared_ptr<const BackendBase> backend_;
-  std::shared_ptr<const SampleMask> mask_ = std::make_shared<const SampleMask>();
+  SourceAccess access_;
+  // What depends on the stored scalar type, so that a program compiles only the types that it uses.
+  Matrix<S> (*gather_samples_)(const SourceAccess&, const std::vector<Index>&);
+  TileSource<S> (*make_tiles_)(const SourceAccess&, CenterAndScale<S>);
+  TileSource<Single> (*make_single_tiles_)(const SourceAccess&, CenterAndScale<Single>) = nullptr;
 };
 
 template <class X, SampleData Data = std::remove_cvref_t<X>>

@@ -30,19 +30,20 @@ ExecutionContext make_execution_context(
 /// Reduces one partial result per rank, of the kind that parallel/reduction.hpp describes.
 template <class Sums>
 Reduction<Sums> reduce_local_sums(const ExecutionContext& context, Sums sums, Index sample_count) {
-  return reduce_over_ranks(context.get_communicator(), std::move(sums), sample_count);
+  sample_count = FieldList(sums).reduce_over_ranks(context.get_communicator(), sample_count);
+  return {std::move(sums), sample_count};
 }
 
 /// The sum of `local_count` over all ranks.
-inline Index count_on_all_ranks(const ExecutionContext& context, Index local_count) {
+[[gnu::noinline]] inline Index count_on_all_ranks(const ExecutionContext& context, Index local_count) {
   return reduce_local_sums(context, 0.0, local_count).sample_count;
 }
 
 /// The columns of every rank's matrix, side by side in rank order.
 template <ParameterScalar S>
-Matrix<S> gather_columns(const ExecutionContext& context, Matrix<S> local_columns) {
+[[gnu::noinline]] Matrix<S> gather_columns(const ExecutionContext& context, Matrix<S> local_columns) {
   if (context.get_rank_count() == 1) return local_columns;
-  const std::vector<double> values = context.get_communicator().gather(get_summands(local_columns));
+  const std::vector<double> values = context.get_communicator().gather(get_reals(local_columns));
   const Index rows = local_columns.rows();
   Matrix<S> columns(rows, std::ssize(values) / (reals_per_scalar<S> * rows));
   std::copy(values.begin(), values.end(), as_reals(columns.data()));

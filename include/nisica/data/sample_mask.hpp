@@ -44,7 +44,7 @@ public:
   }
 
   /// This mask without the retained samples `indices`, which are in ascending order.
-  SampleMask exclude_samples(const std::vector<Index>& indices) const {
+  [[gnu::noinline]] SampleMask exclude_samples(const std::vector<Index>& indices) const {
     SampleMask mask;
     std::merge(gaps_.begin(), gaps_.end(), indices.begin(), indices.end(),
                std::back_inserter(mask.gaps_));

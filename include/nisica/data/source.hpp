@@ -1,7 +1,9 @@
 // Where samples come from: a matrix in memory, or any type that reads blocks of columns.
 #pragma once
 
+#include <nisica/core/function.hpp>
 #include <nisica/core/matrix.hpp>
+#include <nisica/kernel/transpose.hpp>
 
 #include <concepts>
 #include <memory>
@@ -53,11 +55,11 @@ public:
     constexpr bool has_storage =
         (Expression::Flags & Eigen::DirectAccessBit) != 0 && requires { x.derived().data(); };
     if constexpr (owns_storage && !std::is_lvalue_reference_v<X>) {
-      take_ownership(std::make_shared<const Expression>(std::forward<X>(x)));
+      set_owner(make_shared_object<Expression>(std::forward<X>(x)));
     } else if constexpr (has_storage) {
       set_view(x.derived());
     } else {
-      take_ownership(std::make_shared<const Matrix<S>>(x.derived().matrix()));
+      set_owner(make_shared_object<Matrix<S>>(x.derived().matrix()));
     }
   }
 
@@ -70,6 +72,10 @@ public:
     return {data_ + first * sample_stride_, rows_, count, {sample_stride_, channel_stride_}};
   }
 
+  StridedView<S> get_storage() const { return {data_, channel_stride_, sample_stride_}; }
+  /// Null unless this source owns its samples.
+  const std::shared_ptr<const void>& get_owner() const { return owner_; }
+
 private:
   template <class X>
   void set_view(const X& x) {
@@ -81,7 +87,7 @@ private:
   }
 
   template <class X>
-  void take_ownership(std::shared_ptr<const X> x) {
+  void set_owner(std::shared_ptr<X> x) {
     set_view(*x);
     owner_ = std::move(x);
   }

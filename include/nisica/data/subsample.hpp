@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,7 @@ struct StratifiedSample {
 
 /// One in `stride` of the full tiles, or all tiles if `stride` is 1.
 template <DataScalar S>
-TileSource<S> subsample_tiles(TileSource<S> tiles, double stride, std::int64_t seed) {
+[[gnu::noinline]] TileSource<S> subsample_tiles(TileSource<S> tiles, double stride, std::int64_t seed) {
   if (stride == 1) return tiles;
   const Index tile_count = tiles.sample_count / tile_width;
   const StratifiedSample sample{tile_count,
@@ -46,14 +47,14 @@ TileSource<S> subsample_tiles(TileSource<S> tiles, double stride, std::int64_t s
 
 /// At most `max_count` individual samples of all ranks' data, the same on every rank.
 template <ParameterScalar S>
-Matrix<S> draw_subsample(const ExecutionContext& context, const AnySource<S>& source,
+[[gnu::noinline]] Matrix<S> draw_subsample(const ExecutionContext& context, const AnySource<S>& source,
                          Index max_count, std::int64_t seed) {
-  const Matrix<double> counts = gather_columns<double>(
-      context, Matrix<double>::Constant(1, 1, static_cast<double>(source.cols())));
+  const auto local_count = static_cast<double>(source.cols());
+  const std::vector<double> counts = context.get_communicator().gather({&local_count, 1});
   const auto count_before = [&](Index rank) {
-    return static_cast<Index>(std::accumulate(counts.data(), counts.data() + rank, 0.0));
+    return static_cast<Index>(std::accumulate(counts.begin(), counts.begin() + rank, 0.0));
   };
-  const Index total_count = count_before(counts.size());
+  const Index total_count = count_before(std::ssize(counts));
   const Index offset = count_before(context.get_communicator().get_rank());
   check_not_empty(context.get_function_name(), source.rows(), total_count);
   const StratifiedSample sample{total_count, std::min(total_count, max_count), seed};
@@ -64,5 +65,7 @@ Matrix<S> draw_subsample(const ExecutionContext& context, const AnySource<S>& so
   }
   return gather_columns(context, source.read_samples(indices));
 }
+
+NISICA_PRECOMPILE(draw_subsample);
 
 } // namespace nisica::detail

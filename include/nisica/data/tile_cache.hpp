@@ -20,7 +20,7 @@ public:
   template <DataScalar T>
   TileCache(const ExecutionContext& context, const TileSource<T>& x)
       : row_count_(x.row_count), sample_count_(x.sample_count),
-        storage_(std::make_shared<TileBuffer<Stored>>(row_count_,
+        storage_(make_shared_object<TileBuffer<Stored>>(row_count_,
                                                       ceil_divide(sample_count_, tile_width))) {
     map_tiles(context, x, 10 * row_count_,
               [&] { return [&](Tile<T> tile, Index first) { copy_tile(tile, get_tile(first)); }; });

@@ -2,10 +2,11 @@
 // in-memory, streamed and distributed data share one implementation.
 #pragma once
 
+#include <nisica/core/function.hpp>
 #include <nisica/core/matrix.hpp>
+#include <nisica/data/any_source.hpp>
 #include <nisica/data/source.hpp>
 #include <nisica/data/tile_source.hpp>
-#include <nisica/data/traits.hpp>
 #include <nisica/kernel/tile.hpp>
 #include <nisica/kernel/transpose.hpp>
 #include <nisica/parallel/execution_context.hpp>
@@ -14,34 +15,44 @@
 
 #include <algorithm>
 #include <concepts>
-#include <functional>
+#include <memory>
 #include <utility>
-#include <vector>
 
 namespace nisica::detail {
 
-/// What one thread does in a pass.
-template <DataScalar S>
-struct TileConsumer {
-  virtual ~TileConsumer() = default;
-  virtual void consume_tile(Tile<S> tile, Index first) = 0;
-  /// Called after the last tile of the range `range_index`.
-  virtual void finish_range(Index /*range_index*/) {}
+/// A partial result of any type.
+struct AnySums {
+  virtual ~AnySums() = default;
+  virtual FieldList list_fields() = 0;
 };
 
-template <DataScalar S>
-void consume_tiles(const ExecutionContext& context, const TileSource<S>& tiles,
-                   const std::vector<Range>& ranges,
-                   const std::function<std::unique_ptr<TileConsumer<S>>()>& make_consumer) {
-  context.for_each_with_workspace(std::ssize(ranges), [&] {
-    return [&, read = tiles.make_reader(), consumer = make_consumer()](Index range_index) {
-      const Range range = ranges[static_cast<std::size_t>(range_index)];
-      for (Index first = range.first; first < range.last; first += tile_width)
-        consumer->consume_tile(read(first), first);
-      consumer->finish_range(range_index);
-    };
-  });
-}
+template <class Sums>
+struct BoxedSums final : AnySums {
+  Sums sums;
+
+  explicit BoxedSums(Sums value) : sums(std::move(value)) {}
+  FieldList list_fields() override { return FieldList(sums); }
+};
+
+/// What one thread does in a pass.
+struct TileWorker {
+  virtual ~TileWorker() = default;
+  /// Processes the tile whose first sample has the index `first`.
+  virtual void process_tile(Index first) = 0;
+  /// The partial result since the previous call, in a reduction.
+  virtual std::unique_ptr<AnySums> extract_sums() { return nullptr; }
+};
+
+using MakeTileWorker = FunctionRef<std::unique_ptr<TileWorker>()>;
+
+/// Processes each tile of `sample_count` samples. `cost` is per sample, as for a Partition.
+NISICA_FUNCTION void run_tile_workers(const ExecutionContext& context, Index sample_count,
+                                      Index cost, MakeTileWorker make_worker);
+
+/// The same, and reduces the workers' results over all ranks, as reduce_tiles describes.
+NISICA_FUNCTION Reduction<std::unique_ptr<AnySums>>
+reduce_tile_workers(const ExecutionContext& context, Index sample_count, Index cost,
+                    MakeTileWorker make_worker);
 
 /// Calls `function(tile, first)` for each of this rank's tiles, where `first` is the index of the
 /// tile's first sample. Each thread gets its own `function` from `make_function()`. `cost` is that
@@ -49,45 +60,38 @@ void consume_tiles(const ExecutionContext& context, const TileSource<S>& tiles,
 template <DataScalar S, std::invocable MakeFunction>
 void map_tiles(const ExecutionContext& context, const TileSource<S>& tiles, Index cost,
                const MakeFunction& make_function) {
-  struct Consumer final : TileConsumer<S> {
-    std::invoke_result_t<MakeFunction> function;
+  struct LocalWorker final : TileWorker {
+    TileReader<S> read;
+    decltype(make_function()) function;
 
-    explicit Consumer(const MakeFunction& make) : function(make()) {}
-    void consume_tile(Tile<S> tile, Index first) override { function(tile, first); }
+    LocalWorker(const TileSource<S>& source, const MakeFunction& make)
+        : read(source.make_reader()), function(make()) {}
+    void process_tile(Index first) override { function(read(first), first); }
   };
-  consume_tiles<S>(context, tiles, context.split_samples(tiles.sample_count, tiles.cost + cost),
-                   [&] { return std::make_unique<Consumer>(make_function); });
+  run_tile_workers(context, tiles.sample_count, tiles.cost + cost,
+                   [&] { return std::unique_ptr<TileWorker>(new LocalWorker(tiles, make_function)); });
 }
 
 /// As map_tiles, but calls `function(samples, sample_count, first)` with each tile's samples as
-/// they are stored, for kernels that need no transposition or do their own.
-template <SampleSource Source, std::invocable MakeFunction, class S = typename Source::Scalar>
-void map_sample_blocks(const ExecutionContext& context, const Source& source, Index cost,
+/// they are stored, as values of type `Stored`, for kernels that need no transposition or do their
+/// own.
+template <DataScalar Stored, std::invocable MakeFunction>
+void map_sample_blocks(const ExecutionContext& context, const SourceAccess& source, Index cost,
                        const MakeFunction& make_function) {
-  const std::vector<Range> ranges = context.split_samples(source.cols(), cost);
-  context.for_each_with_workspace(std::ssize(ranges), [&] {
-    return [&, function = make_function(), buffer = Matrix<S>()](Index range_index) mutable {
-      const Range range = ranges[static_cast<std::size_t>(range_index)];
-      for (Index first = range.first; first < range.last; first += tile_width) {
-        const Index count = std::min(tile_width, range.last - first);
-        if constexpr (InMemory<Source>) {
-          const View<S> view = source.get_view(first, count);
-          function(StridedView<S>{view.data(), view.rowStride(), view.colStride()}, count, first);
-        } else {
-          buffer.resize(source.rows(), count);
-          source.read(first, Block<S>(buffer));
-          function(StridedView<S>{buffer.data(), 1, buffer.rows()}, count, first);
-        }
-      }
-    };
-  });
-}
+  struct LocalWorker final : TileWorker {
+    const SourceAccess& access;
+    decltype(make_function()) function;
+    AlignedArray<RealOf<Stored>> buffer;
 
-/// Whether the samples that map_sample_blocks passes have a channel_stride of 1.
-template <SampleSource Source>
-bool has_adjacent_channels(const Source& source) {
-  if constexpr (InMemory<Source>) return source.get_view(0, 0).rowStride() == 1;
-  return true;
+    LocalWorker(const SourceAccess& source_access, const MakeFunction& make)
+        : access(source_access), function(make()) {}
+    void process_tile(Index first) override {
+      const Index count = std::min(tile_width, access.get_sample_count() - first);
+      function(fetch_samples<Stored>(access, first, count, buffer), count, first);
+    }
+  };
+  run_tile_workers(context, source.get_sample_count(), cost,
+                   [&] { return std::unique_ptr<TileWorker>(new LocalWorker(source, make_function)); });
 }
 
 /// Sums statistics of tiles. `extract_sum` returns the partial result since its previous call, as
@@ -98,30 +102,31 @@ concept TileAccumulator = requires(A& accumulator, Tile<S> tile, Index first) {
   accumulator.extract_sum();
 };
 
-/// Reduces all ranks' tiles, in one collective, with one `make_accumulator()` per thread. The
-/// result has the same bits on any thread count. An exception on one rank is thrown on all.
+/// Reduces all ranks' tiles, in one collective, with one `make_accumulator()` per thread. Partial
+/// results are merged in a fixed order, so any thread count gives the same bits. An exception on
+/// one rank is thrown on all.
 template <DataScalar S, std::invocable MakeAccumulator,
           TileAccumulator<S> Accumulator = std::invoke_result_t<MakeAccumulator>>
 auto reduce_tiles(const ExecutionContext& context, const TileSource<S>& tiles, Index cost,
                   const MakeAccumulator& make_accumulator) {
   using Sums = decltype(std::declval<Accumulator&>().extract_sum());
-  struct Consumer final : TileConsumer<S> {
+  struct LocalWorker final : TileWorker {
+    TileReader<S> read;
     Accumulator accumulator;
-    OrderedReduction<Sums>& total;
 
-    Consumer(const MakeAccumulator& make, OrderedReduction<Sums>& reduction)
-        : accumulator(make()), total(reduction) {}
-    void consume_tile(Tile<S> tile, Index first) override { accumulator.add_tile(tile, first); }
-    void finish_range(Index index) override { total.add_term(index, accumulator.extract_sum()); }
+    LocalWorker(const TileSource<S>& source, const MakeAccumulator& make)
+        : read(source.make_reader()), accumulator(make()) {}
+    void process_tile(Index first) override { accumulator.add_tile(read(first), first); }
+    std::unique_ptr<AnySums> extract_sums() override {
+      return std::unique_ptr<AnySums>(new BoxedSums<Sums>(accumulator.extract_sum()));
+    }
   };
-  const auto reduce = [&] {
-    const Partition partition(tiles.sample_count, tiles.cost + cost);
-    OrderedReduction<Sums> total(partition.size());
-    consume_tiles<S>(context, tiles, partition.list_ranges(),
-                     [&] { return std::make_unique<Consumer>(make_accumulator, total); });
-    return reduce_over_ranks(context.get_communicator(), total.extract_sum(), tiles.sample_count);
-  };
-  return context.get_communicator().call_with_error_propagation(reduce);
+  const Reduction<std::unique_ptr<AnySums>> total =
+      reduce_tile_workers(context, tiles.sample_count, tiles.cost + cost, [&] {
+        return std::unique_ptr<TileWorker>(new LocalWorker(tiles, make_accumulator));
+      });
+  return Reduction<Sums>{std::move(static_cast<BoxedSums<Sums>&>(*total.sums).sums),
+                         total.sample_count};
 }
 
 /// This rank's tiles as one matrix.
@@ -135,6 +140,8 @@ Matrix<S> collect_tiles(const ExecutionContext& context, const TileSource<S>& ti
   return result;
 }
 
+NISICA_PRECOMPILE_FOR_DATA(collect_tiles);
+
 /// `count` of a source's samples, from index `first` on, as one matrix.
 template <SampleSource Source, class S = typename Source::Scalar>
 Matrix<S> read_columns(const ExecutionContext& context, const Source& source, Index first,
@@ -147,3 +154,7 @@ Matrix<S> read_columns(const ExecutionContext& context, const Source& source, In
 }
 
 } // namespace nisica::detail
+
+#ifndef NISICA_COMPILED
+#include <nisica/data/impl/tile_loops.hpp>
+#endif

@@ -2,12 +2,11 @@
 // another.
 #pragma once
 
+#include <nisica/core/function.hpp>
 #include <nisica/core/matrix.hpp>
 #include <nisica/kernel/tile.hpp>
 #include <nisica/kernel/tile_product.hpp>
 
-#include <functional>
-#include <memory>
 #include <utility>
 
 namespace nisica::detail {
@@ -15,7 +14,7 @@ namespace nisica::detail {
 /// Returns the tile that starts at a sample index, a multiple of tile_width. The tile is valid
 /// until the next call.
 template <DataScalar S>
-using TileReader = std::function<Tile<S>(Index first)>;
+using TileReader = SharedFunction<Tile<S>(Index first)>;
 
 /// This rank's samples as tiles.
 template <DataScalar S>
@@ -25,26 +24,35 @@ struct TileSource {
   /// The cost of reading one sample, as for a Partition.
   Index cost = 0;
   /// Each thread needs its own reader, which must not outlive this source.
-  std::function<TileReader<S>()> make_reader;
+  SharedFunction<TileReader<S>()> make_reader;
 };
-
-template <DataScalar S>
-using SharedPackedMatrix = std::shared_ptr<const PackedMatrix<S>>;
-
-template <DataScalar S>
-SharedPackedMatrix<S> pack_matrix(const Matrix<DoublePrecision<S>>& w,
-                                  Arithmetic arithmetic = Arithmetic::floating_point) {
-  return std::make_shared<const PackedMatrix<S>>(w.data(), w.rows(), w.cols(), arithmetic);
-}
 
 /// The tiles of `w * x`.
 template <DataScalar S>
-TileSource<S> multiply_tiles(const Matrix<DoublePrecision<S>>& w, TileSource<S> x,
+[[gnu::noinline]] TileSource<S> multiply_tiles(const Matrix<DoublePrecision<S>>& w, TileSource<S> x,
                              Arithmetic arithmetic = Arithmetic::floating_point) {
   return {w.rows(), x.sample_count, x.cost + real_product_count<S> * w.size(),
-          [packed = pack_matrix<S>(w, arithmetic), make_reader = std::move(x.make_reader)] {
-            return [read = make_reader(), multiply = TileProduct<S>(*packed)](Index first) mutable {
+          [packed = PackedMatrix<S>(w.data(), w.rows(), w.cols(), arithmetic),
+           make_reader = std::move(x.make_reader)] {
+            return [read = make_reader(), multiply = TileProduct<S>(packed)](Index first) mutable {
               return multiply(read(first));
+            };
+          }};
+}
+
+NISICA_PRECOMPILE_FOR_DATA(multiply_tiles);
+
+/// The tiles of `x`, rounded to single precision.
+template <ParameterScalar S>
+TileSource<SinglePrecision<S>> round_tiles(TileSource<S> x) {
+  using Single = SinglePrecision<S>;
+  return {x.row_count, x.sample_count, x.cost + x.row_count, [x] {
+            return [read = x.make_reader(),
+                    buffer = TileBuffer<Single>(x.row_count)](Index first) mutable {
+              const Tile<S> tile = read(first);
+              const Tile<Single> rounded = buffer.get_tile(tile.samples());
+              copy_tile(tile, rounded);
+              return rounded;
             };
           }};
 }

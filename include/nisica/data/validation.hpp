@@ -12,7 +12,7 @@ namespace nisica::detail {
 /// Throws InvalidInput on all ranks if any holds NaN or infinity. The message gives the first such
 /// sample's index in that rank's source.
 template <ParameterScalar S>
-void check_finite(const ExecutionContext& context, const AnySource<S>& source) {
+[[gnu::noinline]] void check_finite_source(const ExecutionContext& context, const AnySource<S>& source) {
   const auto check_tile = [&](Tile<S> tile, Index first) {
     BatchOf<S> zero_if_finite = S{};
     for (Index row = 0; row < tile.rows(); ++row) {
@@ -27,5 +27,7 @@ void check_finite(const ExecutionContext& context, const AnySource<S>& source) {
   };
   context.run([&] { map_tiles(context, source.get_tiles(), 0, [&] { return check_tile; }); });
 }
+
+NISICA_PRECOMPILE(check_finite_source);
 
 } // namespace nisica::detail

@@ -30,7 +30,7 @@ Vector<double> map_columns(const ExecutionContext& context, const AnySource<S>& 
     };
   });
   values.conservativeResize(source.cols());
-  if (!values.allFinite()) check_finite(context, source);
+  if (!values.allFinite()) check_finite_source(context, source);
   return values;
 }
 

@@ -135,7 +135,7 @@ Vector<double> evaluate_samples(const ExecutionContext& context,
       }
     };
   });
-  if (!log_densities.allFinite()) check_finite(context, source);
+  if (!log_densities.allFinite()) check_finite_source(context, source);
   return log_densities;
 }
 

@@ -15,7 +15,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <tuple>
 #include <vector>
 
 namespace nisica::detail {
@@ -41,7 +40,7 @@ struct EllipticalSums {
   double log_likelihood = 0;
   double total_weight = 0;
 
-  auto get_fields() { return std::tie(columns, log_likelihood, total_weight); }
+  void list_fields(FieldList& fields) { fields.add(columns, log_likelihood, total_weight); }
 };
 
 /// The responsibilities of one tile that exceed a threshold, grouped by component.

@@ -161,7 +161,7 @@ private:
         detail::check_row_count(context.get_function_name(), dimensions(), source.rows(),
                                 source.cols());
       }
-      detail::check_finite(context, source);
+      detail::check_finite_source(context, source);
       constexpr Index block_size = 256 * detail::tile_width;
       Vector<double> log_densities(source.cols());
       for (Index first = 0; first < source.cols(); first += block_size) {

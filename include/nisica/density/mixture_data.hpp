@@ -57,7 +57,7 @@ private:
                    ", must be at least ", n + 1, " for each of ", options.component_count,
                    " components",
                    n > source.cols() ? "; if x has one sample per row, transpose it" : "");
-    check_finite(context, source);
+    check_finite_source(context, source);
     Matrix<S> drawn = samples.draw_samples(
         context, get_initial_sample_count(n, options.component_count), options.seed);
     // Beyond this magnitude or its reciprocal, a scatter matrix or a whitening matrix overflows.

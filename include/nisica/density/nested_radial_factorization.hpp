@@ -137,7 +137,7 @@ private:
   Matrix<double> rescale_rows(const detail::AnySource<double>& x, bool is_inverse,
                               ThreadCount threads) const {
     const detail::ExecutionContext context("NestedRadialFactorization", threads.value());
-    detail::check_finite(context, x);
+    detail::check_finite_source(context, x);
     const LpTree& tree = source_.tree();
     Matrix<double> result = detail::allocate_matrix<double>(x.rows(), x.cols());
     const auto rescale_batch = [&]<class B>(detail::LpTreeEvaluator<B>& evaluator, auto tile,

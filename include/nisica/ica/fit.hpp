@@ -2,46 +2,45 @@
 #pragma once
 
 #include <nisica/data/any_source.hpp>
-#include <nisica/ica/compiled.hpp>
-#include <nisica/ica/finalization.hpp>
-#include <nisica/ica/initialization.hpp>
+#include <nisica/ica/contrast/any_contrast.hpp>
 #include <nisica/ica/options.hpp>
-#include <nisica/ica/preparation.hpp>
 #include <nisica/ica/result.hpp>
-#include <nisica/ica/schedule.hpp>
+#include <nisica/ica/solver/any_solver.hpp>
 #include <nisica/ica/solver/deflation.hpp>
-#include <nisica/ica/stage.hpp>
 
 #include <concepts>
-#include <utility>
-#include <vector>
+#include <type_traits>
 
 namespace nisica {
 namespace detail {
 
-/// Fits prepared data. If that reveals outliers, removes them from `data` and fits again.
-template <ParameterScalar S, class C, class Solver>
-IcaFit<S> fit_ica(WhitenedData<S>& data, const C& contrast, const Solver& solver,
-                  const IcaOptions& options) {
-  using Group = typename SolverTraits<Solver>::Group;
-  for (int round = 0;; ++round) {
-    const std::vector<Stage<S>> stages = plan_stages(data, contrast, solver, options);
-    Solution<S> solution =
-        run_stages(stages, data, make_initial_unmixing<Group>(data, options), options);
-    if (exclude_outliers(data, solution, options, round)) continue;
-    IcaFit<S> fit = finalize_fit(data, std::move(solution), options);
-    fit.report.is_optimized_build = is_optimized_build;
-    return fit;
-  }
+template <ParameterScalar S>
+IcaFit<S> fit_ica(const ExecutionContext& context, const AnySource<S>& source,
+                  const AnyContrast<S>& contrast, const AnySolver<S>& solver, const IcaOptions& options);
+
+template <class C, class Solver>
+consteval void check_method() {
+  static_assert(!std::same_as<C, Adaptive> || std::same_as<Solver, Hybrid>,
+                "ica: Adaptive needs the default solver, Hybrid");
 }
+
+/// The contrast of a call that names an optimizer but no contrast.
+template <DataScalar S>
+using DefaultContrast = std::conditional_t<ComplexScalar<S>, Noncircular, LogCosh>;
 
 /// The contrast of a call that names only a solver.
 template <class S, class Solver>
 using ImpliedContrast =
-    std::conditional_t<HasOwnCriterion<Solver, S>, NoContrast, DefaultContrast<S>>;
+    std::conditional_t<has_own_criterion<Solver>, NoContrast, DefaultContrast<S>>;
 
 template <class Solver, class S>
 concept SolverWithoutContrast = IcaSolver<Solver, S, ImpliedContrast<S, Solver>>;
+
+NISICA_PRECOMPILE_WITH(make_any_contrast, LogCosh);
+NISICA_PRECOMPILE_COMPLEX(make_any_contrast<Complex, Noncircular>);
+NISICA_PRECOMPILE_WITH(make_any_solver, FastIca);
+NISICA_PRECOMPILE_WITH(make_any_solver, Lbfgs<>);
+NISICA_PRECOMPILE_WITH(make_any_solver, Unconstrained<>);
 
 } // namespace detail
 
@@ -55,12 +54,11 @@ template <SampleData X, Contrast<typename X::Scalar> C,
           detail::IcaSolver<typename X::Scalar, C> Solver>
 IcaFit<DoublePrecision<typename X::Scalar>> ica(const X& x, const C& contrast, const Solver& solver,
                                                 const IcaOptions& options = {}) {
+  using S = DoublePrecision<typename X::Scalar>;
+  detail::check_method<C, Solver>();
   const detail::ExecutionContext context = detail::make_execution_context(x, options);
   return context.run([&] {
-    detail::validate_solver<DoublePrecision<typename X::Scalar>>(solver, x.rows(), options);
-    auto data = detail::prepare_data(detail::AnySource(x), options, context,
-                                     detail::enables_staging<Solver>);
-    return detail::fit_ica(data, contrast, solver, options);
+    return detail::fit_ica(context, detail::AnySource(x), *detail::make_any_contrast<S>(contrast), *detail::make_any_solver<S>(solver), options);
   });
 }
 
@@ -115,7 +113,7 @@ IcaFit<double> ica(const X& /*x*/, const First& /*first*/ = {}, const Second& /*
   } else if constexpr (!Contrast<First, typename X::Scalar> && !std::same_as<Second, IcaOptions>) {
     static_assert(Contrast<First, typename X::Scalar>,
                   "ica: the second argument must be a Contrast");
-  } else if constexpr (detail::HasOwnCriterion<Second, typename X::Scalar>) {
+  } else if constexpr (detail::has_own_criterion<Second>) {
     static_assert(always_false, "ica: Jade and Sobi take no contrast, as in ica(x, Jade{})");
   } else {
     static_assert(
@@ -127,3 +125,7 @@ IcaFit<double> ica(const X& /*x*/, const First& /*first*/ = {}, const Second& /*
 }
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/ica/impl/fit.hpp>
+#endif

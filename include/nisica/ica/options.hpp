@@ -72,7 +72,7 @@ struct IcaOptions {
 
 namespace detail {
 
-inline void validate_options(const IcaOptions& options, Index local_sample_count) {
+[[gnu::noinline]] inline void validate_options(const IcaOptions& options, Index local_sample_count) {
   validate_options("ica", MinimizeOptions{options.tolerance, options.max_iterations});
   validate_options("ica", WhiteningOptions{options.components, options.threads, options.epsilon});
   ComponentCountRule(options).validate("ica", options.components > 0 || !options.start.is_empty() ||
@@ -80,7 +80,7 @@ inline void validate_options(const IcaOptions& options, Index local_sample_count
   check_argument(options.skip.empty() || std::ssize(options.skip) == local_sample_count,
                  "ica: IcaOptions::skip.size() = ", options.skip.size(),
                  " must be 0 or the sample count, ", local_sample_count);
-  check_argument(options.start.unmixing.allFinite(), "ica: IcaOptions::start must be finite");
+  check_argument(are_all_finite(options.start.unmixing), "ica: IcaOptions::start must be finite");
 }
 
 /// Validates the options, once, on all ranks.

@@ -123,6 +123,11 @@ NISICA_INLINE void multiply_panel(const Arguments& arguments, Index first_row, I
 /// Which entries of a product are computed.
 enum class Fill : bool { all, triangle };
 
+/// The width of the next panel, in batches. Panels of 2 + 2 are faster than 3 + 1.
+constexpr Index select_panel_width(Index remaining_batch_count, Index max_width = 3) {
+  return remaining_batch_count == 4 ? 2 : std::min(remaining_batch_count, max_width);
+}
+
 /// Computes row_count x column_count entries of c. `column_count` must be a multiple of the batch
 /// size. Fill::triangle skips the blocks in which column < diagonal_slope · row throughout.
 template <SimdTarget Target, class Arguments>
@@ -140,9 +145,7 @@ void run_gemm_on_target(const Arguments& arguments, Index row_count, Index colum
   Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(byte_count > 0 ? start : arguments.a.data),
                         static_cast<std::uintptr_t>(stride_bytes)};
   for (Index column = 0; column < column_count;) {
-    const Index remaining_batches = (column_count - column) / step;
-    // Panels of 2 + 2 batches are faster than 3 + 1.
-    const Index width = remaining_batches == 4 ? 2 : std::min<Index>(remaining_batches, max_width);
+    const Index width = select_panel_width((column_count - column) / step, max_width);
     const Index last_row =
         fill == Fill::all ? row_count
                           : std::min(row_count, ceil_divide(column + width * step, diagonal_slope));
@@ -164,5 +167,8 @@ void run_gemm(const GemmArguments<T>& arguments, Index row_count, Index column_c
     run_gemm_on_target<Target>(arguments, row_count, column_count, fill, diagonal_slope);
   });
 }
+
+NISICA_PRECOMPILE_REAL(run_gemm<double>);
+NISICA_PRECOMPILE_REAL(run_gemm<float>);
 
 } // namespace nisica::detail

@@ -60,7 +60,7 @@ public:
     if constexpr (std::same_as<T, float>) {
       if (uses_fixed_point_) {
         quantized_a_.quantize_lines(a, sample_count_);
-        return run_gemm(quantized_a_, transposed_b_, {sums_.data(), stride_}, sums_.data(),
+        return run_fixed_point_gemm(quantized_a_, transposed_b_, {sums_.data(), stride_}, sums_.data(),
                         prefetch_range);
       }
     }

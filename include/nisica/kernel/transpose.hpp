@@ -139,6 +139,13 @@ void load_tile(StridedView<From> source, const CenterAndScale<S>& center_and_sca
   });
 }
 
+NISICA_PRECOMPILE_REAL(load_tile<double, double>);
+NISICA_PRECOMPILE_REAL(load_tile<float, double>);
+NISICA_PRECOMPILE_REAL(load_tile<float, float>);
+NISICA_PRECOMPILE_COMPLEX(load_tile<Complex, Complex>);
+NISICA_PRECOMPILE_COMPLEX(load_tile<std::complex<float>, Complex>);
+NISICA_PRECOMPILE_COMPLEX(load_tile<std::complex<float>, std::complex<float>>);
+
 /// Transposes a block of B::size rows and columns. Rows from `row_count` on are read as
 /// copies of the previous row.
 template <RealBatch B, class Lines, class T = typename B::Real>
@@ -193,6 +200,9 @@ void transpose_lines(RowMajorView<const T> from, Index line_count, Index sample_
     transpose_lines_on_target<Batch<T, Target>>(from, line_count, sample_count, to, sample_count);
   });
 }
+
+NISICA_PRECOMPILE_REAL(transpose_lines<double>);
+NISICA_PRECOMPILE_REAL(transpose_lines<float>);
 
 /// Writes `tile` to a dense column-major matrix of tile.rows() rows, from `first_column` on.
 template <DataScalar S>

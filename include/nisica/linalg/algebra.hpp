@@ -3,29 +3,18 @@
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/kernel/gemm.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
 #include <cmath>
 
 namespace nisica::detail {
 
-/// Views the real and imaginary parts of all entries as one real vector.
-template <ParameterScalar S>
-Eigen::Map<const Vector<double>> as_real_vector(const Matrix<S>& a) {
-  return {as_reals(a.data()), reals_per_scalar<S> * a.size()};
-}
-
-template <ParameterScalar S>
-Matrix<S> scale_matrix(Matrix<S> a, double factor) {
-  Eigen::Map<Vector<double>>(as_reals(a.data()), reals_per_scalar<S> * a.size()) *= factor;
-  return a;
-}
-
 /// Returns a b, using the library's GEMM, which compiles faster than Eigen's and, at these sizes,
 /// runs faster. A complex product is a real one in which each column of a is followed by i times
 /// itself. With Fill::triangle, the entries above the diagonal are undefined.
 template <ParameterScalar S>
-Matrix<S> multiply_matrices(const Matrix<S>& a, const Matrix<S>& b, Fill fill = Fill::all) {
+[[gnu::noinline]] Matrix<S> multiply_matrices(const Matrix<S>& a, const Matrix<S>& b, Fill fill = Fill::all) {
   const Index real_row_count = reals_per_scalar<S> * a.rows();
   const Index depth = reals_per_scalar<S> * a.cols();
   const InstructionSet instruction_set = get_active_instruction_set();
@@ -51,45 +40,49 @@ Matrix<S> multiply_matrices(const Matrix<S>& a, const Matrix<S>& b, Fill fill = 
   return result;
 }
 
+NISICA_PRECOMPILE(multiply_matrices);
+
 /// Returns a aᴴ.
 template <ParameterScalar S>
-Matrix<S> compute_gram(const Matrix<S>& a) {
-  Matrix<S> result = multiply_matrices<S>(a, a.adjoint(), Fill::triangle);
-  for (Index j = 0; j < a.rows(); ++j) {
-    for (Index i = 0; i < j; ++i) result(i, j) = Eigen::numext::conj(result(j, i));
+[[gnu::noinline]] Matrix<S> compute_gram(const Matrix<S>& a) {
+  Matrix<S> result = multiply_matrices(a, compute_adjoint(a), Fill::triangle);
+  S* const entries = result.data();
+  for (Index n = a.rows(), j = 0; j < n; ++j) {
+    for (Index i = 0; i < j; ++i) entries[i + j * n] = Eigen::numext::conj(entries[j + i * n]);
   }
   return result;
 }
 
+NISICA_PRECOMPILE(compute_gram);
+
 /// Returns a p aᵀ, the pseudo-covariance of a x if p is that of x.
 template <ParameterScalar S>
 Matrix<S> apply_congruence(const Matrix<S>& a, const Matrix<S>& p) {
-  return multiply_matrices<S>(multiply_matrices(a, p), a.transpose());
+  return multiply_matrices(multiply_matrices(a, p), transpose_matrix(a));
 }
 
 /// Returns Re tr(aᴴ b), the real Frobenius inner product.
 template <ParameterScalar S>
 double compute_inner_product(const Matrix<S>& a, const Matrix<S>& b) {
-  return as_real_vector(a).dot(as_real_vector(b));
+  return compute_dot_product(get_reals(a), as_reals(b.data()));
 }
 
 /// Returns max |aᵢⱼ|, or NaN if an entry is NaN.
 template <ParameterScalar S>
-double compute_max_norm(const Matrix<S>& a) {
-  return std::sqrt(a.cwiseAbs2().template maxCoeff<Eigen::PropagateNaN>());
+[[gnu::noinline]] double compute_max_norm(const Matrix<S>& a) {
+  if constexpr (ComplexScalar<S>) {
+    const auto get_square = [&](Index i, Index j) { return Eigen::numext::abs2(a.data()[i + j * a.rows()]); };
+    return std::sqrt(compute_max_norm(make_matrix<double>(a.rows(), a.cols(), get_square)));
+  } else {
+    const auto [maximum, sum] = measure_magnitudes(get_reals(a));
+    return std::isnan(sum) ? sum : maximum;
+  }
 }
 
 /// Returns the largest magnitude of a real or imaginary part. Unlike a modulus, it cannot overflow.
 template <ParameterScalar S>
 double compute_max_abs_part(const Matrix<S>& a) {
-  return as_real_vector(a).cwiseAbs().maxCoeff();
-}
-
-/// Returns a + shift · I.
-template <ParameterScalar S>
-Matrix<S> add_to_diagonal(Matrix<S> a, double shift) {
-  for (Index i = 0; i < a.rows(); ++i) a(i, i) += shift;
-  return a;
+  return measure_magnitudes(get_reals(a)).maximum;
 }
 
 /// Returns the max-norm of a − I.

@@ -158,7 +158,7 @@ private:
     Angle best{0, 1};
     double eigenvalue_gap = 0;
     if constexpr (ComplexScalar<S>) {
-      const HermitianEigendecomposition<double> eigen(gram);
+      const HermitianEigendecomposition<double> eigen = decompose_hermitian<double>(gram);
       const double x = eigen.vectors(0, 0);
       const Complex yz = std::copysign(1.0, x) * Complex(eigen.vectors(1, 0), eigen.vectors(2, 0));
       if (std::abs(yz) > 0) best = {std::atan2(std::abs(yz), std::abs(x)) / 2, yz / std::abs(yz)};

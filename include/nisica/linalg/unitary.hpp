@@ -22,12 +22,12 @@ struct EigenvalueRange {
   template <ParameterScalar S>
   explicit EigenvalueRange(const Matrix<S>& hermitian) {
     for (Index j = 0; j < hermitian.cols(); ++j) {
-      const Eigen::Map<const Vector<double>> column(as_reals(&hermitian(0, j)),
-                                                    reals_per_scalar<S> * hermitian.rows());
+      const auto length = static_cast<std::size_t>(reals_per_scalar<S> * hermitian.rows());
+      const std::span<const double> column(as_reals(&hermitian(0, j)), length);
       const double center = std::real(hermitian(j, j));
-      const double radius = std::sqrt(std::max(column.squaredNorm() - center * center, 0.0));
+      const double radius = std::sqrt(std::max(compute_dot_product(column, column.data()) - center * center, 0.0));
       lower_estimate = std::min(lower_estimate, center - radius);
-      upper_bound = std::max(upper_bound, column.cwiseAbs().sum());
+      upper_bound = std::max(upper_bound, measure_magnitudes(column).sum);
     }
     upper_bound = std::min(upper_bound, std::sqrt(compute_inner_product(hermitian, hermitian)));
   }
@@ -44,7 +44,7 @@ struct EigenvalueRange {
 /// stable scaling of Newton-Schulz for improving the sign function computation of a Hermitian
 /// matrix"). If l was an overestimate, the scaling restarts from l = 0.1.
 template <ParameterScalar S>
-Matrix<S> nearest_unitary(Matrix<S> a) {
+[[gnu::noinline]] Matrix<S> nearest_unitary(Matrix<S> a) {
   constexpr int max_steps = 44; // enough for a condition number of 1e12
   detail::check_argument(a.size() > 0, "nearest_unitary: a is ", a.rows(), " x ", a.cols(),
                          ", and must not be empty");
@@ -56,7 +56,8 @@ Matrix<S> nearest_unitary(Matrix<S> a) {
   double lower = std::sqrt(std::max(range.lower_estimate / range.upper_bound, 1e-4));
   for (int step = 0; step < max_steps; ++step, gram = detail::compute_gram(a)) {
     // The Frobenius norm of a aᴴ − I is at least 1 − x² for every singular value x.
-    const double residual = detail::as_real_vector(detail::add_to_diagonal(gram, -1)).norm();
+    const Matrix<S> error = detail::add_to_diagonal(gram, -1);
+    const double residual = std::sqrt(detail::compute_inner_product(error, error));
     if (residual < 1) lower = std::max(lower, std::sqrt(1 - residual));
     if (residual > 0.9 && lower > 0.97) lower = 0.1;
     const double s = residual < 1e-8 ? 1 : std::sqrt(3 / (1 + lower + lower * lower));
@@ -68,6 +69,8 @@ Matrix<S> nearest_unitary(Matrix<S> a) {
   detail::throw_invalid_input(
       "nearest_unitary: a is singular or not finite; its rows must be linearly independent");
 }
+
+NISICA_PRECOMPILE(nearest_unitary);
 
 /// Draws an n x n orthogonal or unitary matrix from the Haar measure. Throws InvalidInput if n < 1.
 template <ParameterScalar S = double>

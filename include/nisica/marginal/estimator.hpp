@@ -3,6 +3,7 @@
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/kernel/tile.hpp>
+#include <nisica/linalg/entries.hpp>
 #include <nisica/marginal/concepts.hpp>
 #include <nisica/marginal/samples.hpp>
 
@@ -126,15 +127,6 @@ void accumulate_tile_row(const E& estimator, const M& model, Tile<S> tile, Index
   std::array<ValueOf<M>, tile_width> values;
   for (Index i = 0; i < tile.samples(); ++i) values[i] = factor * ValueOf<M>(tile(row, i));
   estimator.accumulate(model, std::span<const ValueOf<M>>(values.data(), count), sums);
-}
-
-/// Returns column `index` of `matrix`, without a copy.
-inline std::span<double> get_column(Matrix<double>& matrix, Index index) {
-  return {matrix.data() + index * matrix.rows(), static_cast<std::size_t>(matrix.rows())};
-}
-
-inline std::span<const double> get_column(const Matrix<double>& matrix, Index index) {
-  return {matrix.data() + index * matrix.rows(), static_cast<std::size_t>(matrix.rows())};
 }
 
 } // namespace detail

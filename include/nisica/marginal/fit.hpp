@@ -14,7 +14,6 @@
 #include <algorithm>
 
 #include <cstdint>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -59,7 +58,7 @@ auto fit_to_resident_samples(const char* function_name, const X& x, const FitOpt
       return fit(context, as_source(x).get_view(0, x.cols()));
     } else {
       const AnySource source(x);
-      check_finite(context, source);
+      check_finite_source(context, source);
       return fit(context,
                  make_view(draw_subsample(context, source, options.subsample, options.seed)));
     }
@@ -72,7 +71,7 @@ struct MarginalSums {
   /// Each row's distance from a reference sample, which is zero only if the row is constant.
   Vector<double> variation;
 
-  auto get_fields() { return std::tie(statistics, variation); }
+  void list_fields(FieldList& fields) { fields.add(statistics, variation); }
 };
 
 /// Sums the statistics of each row whose fit has not converged.
@@ -140,7 +139,7 @@ std::vector<M> fit_rows_from_sums(const ExecutionContext& context,
     const auto [sums, sample_count] =
         reduce_tiles(context, source.get_tiles(), 50 * source.rows(),
                      [&] { return MarginalAccumulator<M, E>(estimator, fits, subsample); });
-    if (!sums.variation.allFinite()) check_finite(context, source);
+    if (!sums.variation.allFinite()) check_finite_source(context, source);
     for (Index row = 0; row < source.rows(); ++row) {
       IterativeFit<M, E>& fit = fits[static_cast<std::size_t>(row)];
       if (fit.has_converged()) continue;

@@ -24,14 +24,14 @@ Vector<double> pseudo_covariance_spectrum(const Z& z, int threads = 0) {
   const detail::AnySource source(z);
   const detail::Moments<V> moments = detail::compute_moments(context, source.get_tiles());
   const double power = moments.covariance.real().trace() + moments.mean.squaredNorm();
-  if (!std::isfinite(power)) detail::check_finite(context, source);
+  if (!std::isfinite(power)) detail::check_finite_source(context, source);
   detail::check_argument(power > 1e-290 && power < 1e290,
                          "pseudo_covariance_spectrum: the mean squared norm of z = ", power,
                          " must be between 1e-290 and 1e290; whiten the data first");
   const Matrix<V> pseudo_moment =
       moments.pseudo_covariance +
       detail::multiply_matrices<V>(moments.mean, moments.mean.transpose());
-  const detail::HermitianEigendecomposition<V> gram(
+  const auto gram = detail::decompose_hermitian(
       detail::compute_gram(detail::scale_matrix(pseudo_moment, 1 / power)));
   return gram.values.cwiseMax(0).cwiseSqrt() * power;
 }

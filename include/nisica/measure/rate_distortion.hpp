@@ -147,13 +147,13 @@ std::vector<RateDistortion> compute_curve(const LinearMap<>& map, const X& x,
   check_row_count("rate_distortion", map.inputs(), x.rows(), x.cols());
   const ExecutionContext context("rate_distortion", options.threads);
   CurveBuilder curve{allocate_widths(widths, options, map.outputs()), options.correction};
-  const SharedPackedMatrix<T> unmixing = pack_matrix<T>(map.unmixing());
-  const SharedPackedMatrix<T> mixing = pack_matrix<T>(map.mixing());
+  const PackedMatrix<T> unmixing(map.unmixing().data(), map.outputs(), map.inputs());
+  const PackedMatrix<T> mixing(map.mixing().data(), map.inputs(), map.outputs());
   Matrix<double> coefficients = allocate_matrix<double>(x.cols(), map.outputs());
   Matrix<double> error_norms(ceil_divide(x.cols(), tile_width), curve.widths.cols());
   std::atomic<bool> has_non_finite_value = false;
   const auto make_coder = [&] {
-    return [&, forward = TileProduct<T>(*unmixing), inverse = TileProduct<T>(*mixing),
+    return [&, forward = TileProduct<T>(unmixing), inverse = TileProduct<T>(mixing),
             buffer = TileBuffer<T>(map.outputs())](Tile<T> centered, Index first) mutable {
       const Index count = centered.samples();
       const Index padded_count = centered.get_padded_sample_count();

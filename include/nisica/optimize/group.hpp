@@ -25,8 +25,8 @@ namespace nisica {
 struct Unitary {
   /// Returns the orthogonal projection of `m` (n × n) onto the Lie algebra.
   template <ParameterScalar S>
-  static Matrix<S> project(const Matrix<S>& m) {
-    return 0.5 * (m - m.adjoint());
+  [[gnu::noinline]] static Matrix<S> project(const Matrix<S>& m) {
+    return detail::scale_matrix(detail::add_scaled(detail::compute_adjoint(m), -1, m), -0.5);
   }
 
   /// Returns `w` (n × n) with its rounding error removed. Throws InvalidInput if an entry of W Wᴴ
@@ -38,7 +38,8 @@ struct Unitary {
     detail::check_argument(distance < 1e-5,
                            "minimize: start is not unitary: max abs(W W^H - I) = ", distance,
                            " must be less than 1e-5; pass nearest_unitary(start)");
-    return 1.5 * w - 0.5 * detail::multiply_matrices(gram, w); // a Newton-Schulz step
+    // A Newton-Schulz step.
+    return detail::add_scaled(detail::scale_matrix(w, 1.5), -0.5, detail::multiply_matrices(gram, w));
   }
 };
 
@@ -78,26 +79,27 @@ concept Retraction = requires(const Matrix<double>& direction, double t) {
 /// exp(t D): the geodesic.
 struct Exponential {
   template <ParameterScalar S>
-  static CurvePoint<S> at(const Matrix<S>& direction, double t) {
+  [[gnu::noinline]] static CurvePoint<S> at(const Matrix<S>& direction, double t) {
     // Scaling and squaring (Moler and Van Loan, SIAM Review 45, 2003), with the Taylor series
     // summed two terms at a time.
-    Matrix<S> a = t * direction;
+    Matrix<S> a = detail::scale_matrix(direction, t);
     Matrix<S> square = detail::multiply_matrices(a, a);
     // An upper bound on the spectral radius.
     double radius = std::sqrt(std::sqrt(detail::compute_inner_product(square, square)));
     int squaring_count = 0;
     for (; radius > 1 && squaring_count < 64; ++squaring_count) radius /= 2;
-    a *= std::ldexp(1.0, -squaring_count);
-    square *= std::ldexp(1.0, -2 * squaring_count);
+    detail::scale_values(detail::get_reals(a), std::ldexp(1.0, -squaring_count));
+    detail::scale_values(detail::get_reals(square), std::ldexp(1.0, -2 * squaring_count));
     int term_count = 2;
     for (double next_term = radius * radius / 2; next_term > 1e-16 && term_count < 20;
          term_count += 2) {
       next_term *= radius * radius / ((term_count + 1) * (term_count + 2));
     }
-    Matrix<S> sum = Matrix<S>::Zero(a.rows(), a.cols());
+    Matrix<S> sum = detail::make_zero_matrix<S>(a.rows(), a.cols());
     for (int k = term_count - 2; k >= 0; k -= 2) {
       if (k < term_count - 2) sum = detail::multiply_matrices(square, sum);
-      sum = detail::add_to_diagonal<S>((a + sum * (1.0 / (k + 2))) * (1.0 / (k + 1)), 1);
+      sum = detail::scale_matrix(std::move(sum), 1.0 / ((k + 1) * (k + 2)));
+      sum = detail::add_to_diagonal(detail::add_scaled(std::move(sum), 1.0 / (k + 1), a), 1);
     }
     for (; squaring_count > 0; --squaring_count) sum = detail::multiply_matrices(sum, sum);
     return {std::move(sum), direction};
@@ -108,13 +110,13 @@ struct Exponential {
 struct Cayley {
   template <ParameterScalar S>
   static CurvePoint<S> at(const Matrix<S>& direction, double t) {
-    const Matrix<S> identity = Matrix<S>::Identity(direction.rows(), direction.cols());
-    const Matrix<S> half = 0.5 * t * direction;
-    // The velocity is D (I − half²)⁻¹, and the factor is (I + half)² (I − half²)⁻¹.
+    // With H = t D / 2, the velocity is D (I − H²)⁻¹, and the factor is (I + H)² (I − H²)⁻¹.
+    const Matrix<S> square = detail::multiply_matrices(direction, direction);
     const Matrix<S> inverse =
-        detail::invert_matrix<S>(identity - detail::multiply_matrices(half, half));
+        detail::invert_matrix(detail::add_to_diagonal(detail::scale_matrix(square, -t * t / 4), 1));
     Matrix<S> velocity = detail::multiply_matrices(direction, inverse);
-    Matrix<S> factor = 2 * inverse + t * velocity - identity;
+    Matrix<S> factor = detail::add_to_diagonal(
+        detail::add_scaled(detail::scale_matrix(inverse, 2), t, velocity), -1);
     return {std::move(factor), std::move(velocity)};
   }
 };

@@ -13,7 +13,10 @@ namespace nisica::detail {
 /// Builds one Report over any number of consecutive runs of `iterate`.
 class ProgressMonitor {
 public:
-  explicit ProgressMonitor(Callback callback) : callback_(std::move(callback)) {}
+  using Clock = std::chrono::steady_clock;
+
+  explicit ProgressMonitor(Callback callback, Clock::time_point start_time = Clock::now())
+      : start_time_(start_time), callback_(std::move(callback)) {}
 
   int get_iteration_count() const { return report_.iterations; }
   bool is_cancelled() const { return is_cancelled_; }
@@ -22,6 +25,10 @@ public:
     report_.value = value;
     report_.gradient_norm = gradient_norm;
     report_.evaluations += evaluation_count;
+    record_time();
+  }
+
+  void record_time() {
     report_.seconds = std::chrono::duration<double>(Clock::now() - start_time_).count();
   }
 
@@ -50,9 +57,7 @@ public:
   }
 
 private:
-  using Clock = std::chrono::steady_clock;
-
-  Clock::time_point start_time_ = Clock::now();
+  Clock::time_point start_time_;
   Callback callback_;
   Report report_;
   bool is_cancelled_ = false;
@@ -112,7 +117,7 @@ private:
 };
 
 /// Takes steps until the rule holds, the run stalls, or the callback cancels.
-inline Status iterate(IterativeMethod& method, const StoppingRule& rule, ProgressMonitor& monitor) {
+[[gnu::noinline]] inline Status iterate(IterativeMethod& method, const StoppingRule& rule, ProgressMonitor& monitor) {
   StagnationDetector stagnation;
   for (bool is_stalled = false, has_stepped = false;;) {
     const IterativeMethod::Measurement point = method.measure_point();

@@ -40,12 +40,11 @@ struct Lbfgs {
 
   template <ParameterScalar S, class Objective>
   bool step(Walk<S, Objective>& walk, Memory<S>& history) const {
-
     const Matrix<S> gradient = walk.here().gradient;
     const Matrix<S> direction = compute_direction(walk, history);
     const auto step_size = walk.template descend<Curve>(direction, line_search);
     if (!step_size) return false;
-    detail::SecantPair<S> secant{*step_size * direction, walk.here().gradient - gradient, 0};
+    detail::SecantPair<S> secant{detail::scale_matrix(direction, *step_size), detail::add_scaled(walk.here().gradient, -1, gradient), 0};
     secant.curvature = detail::compute_inner_product(secant.displacement, secant.gradient_change);
     if (secant.curvature > 0) {
       if (std::ssize(history) == memory) history.erase(history.begin());
@@ -58,23 +57,23 @@ private:
   /// The two-loop recursion: Nocedal and Wright, Numerical Optimization, 2006, algorithm 7.4.
   template <ParameterScalar S, class Objective>
   static Matrix<S> compute_direction(const Walk<S, Objective>& walk, Memory<S>& history) {
-    Matrix<S> direction = -walk.here().gradient;
+    Matrix<S> direction = detail::scale_matrix(walk.here().gradient, -1);
     for (auto secant = history.rbegin(); secant != history.rend(); ++secant) {
       secant->coefficient =
           detail::compute_inner_product(secant->displacement, direction) / secant->curvature;
-      direction -= secant->coefficient * secant->gradient_change;
+      direction = detail::add_scaled(std::move(direction), -secant->coefficient, secant->gradient_change);
     }
     direction = walk.precondition(direction);
     if (!history.empty()) { // scale the preconditioner to the curvature of the latest pair
       const Matrix<S>& change = history.back().gradient_change;
-      direction *= history.back().curvature /
-                   detail::compute_inner_product(change, walk.precondition(change));
+      const double curvature = detail::compute_inner_product(change, walk.precondition(change));
+      direction = detail::scale_matrix(std::move(direction), history.back().curvature / curvature);
     }
     for (const detail::SecantPair<S>& secant : history) {
-      direction +=
-          (secant.coefficient -
-           detail::compute_inner_product(secant.gradient_change, direction) / secant.curvature) *
-          secant.displacement;
+      const double beta =
+          detail::compute_inner_product(secant.gradient_change, direction) / secant.curvature;
+      direction =
+          detail::add_scaled(std::move(direction), secant.coefficient - beta, secant.displacement);
     }
     return direction;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/core/error.hpp>
+#include <nisica/core/function.hpp>
 #include <nisica/linalg/algebra.hpp>
 #include <nisica/optimize/iteration.hpp>
 #include <nisica/optimize/objective.hpp>
@@ -38,20 +39,28 @@ inline void validate_options(const char* function_name, const MinimizeOptions& o
                  ": max_iterations = ", options.max_iterations, " must not be negative");
 }
 
+/// Sees each accepted point, as an objective's `review` does. If it changes the objective, it may
+/// also replace `w`.
+template <ParameterScalar S, class Evaluation>
+using PointReviewer = FunctionRef<Review(Matrix<S>& w, const Evaluation&, bool is_stopping)>;
+
 /// An optimizer together with its memory, which lasts from one call of `solve` to the next.
 template <class O, ParameterScalar S, class Objective>
 class StepRuleSolver final : IterativeMethod {
   using WalkType = Walk<S, Objective>;
 
 public:
+  using Reviewer = PointReviewer<S, decltype(WalkType::Point::evaluation)>;
+
   /// Refers to `optimizer`. Throws InvalidInput if one of its parameters is out of range.
   explicit StepRuleSolver(const O& optimizer) : state_(optimizer) { validate_optimizer(optimizer); }
 
   /// Moves `w`, which must be in the objective's group.
-  Status solve(Objective& objective, Matrix<S>& w, StoppingRule rule, ProgressMonitor& monitor) {
+  Status solve(Objective& objective, Matrix<S>& w, StoppingRule rule, ProgressMonitor& monitor,
+               Reviewer review) {
     WalkType walk(objective, w);
     walk_ = &walk;
-    objective_ = &objective;
+    review_ = &review;
     counted_evaluations_ = 0;
     const Status status = iterate(*this, rule, monitor);
     w = walk.here().w;
@@ -70,18 +79,18 @@ private:
   bool take_step() override { return state_.step(*walk_); }
 
   Review review_point(bool is_stopping) override {
-    const auto& point = walk_->here();
-    const Review review = review_objective(*objective_, point.w, point.evaluation, is_stopping);
+    Matrix<S> w = walk_->here().w;
+    const Review review = (*review_)(w, walk_->here().evaluation, is_stopping);
     if (review == Review::changed) state_.reset_memory();
     if (review == Review::changed || review == Review::refined)
-      walk_->move_to(walk_->evaluate(get_point_after_review(*objective_, point.w)));
+      walk_->move_to(walk_->evaluate(std::move(w)));
     return review;
   }
 
   OptimizerState<O, WalkType> state_;
   // Valid during `solve`.
   WalkType* walk_ = nullptr;
-  Objective* objective_ = nullptr;
+  const Reviewer* review_ = nullptr;
   int counted_evaluations_ = 0;
 };
 
@@ -105,7 +114,10 @@ Minimum<S> minimize(Objective&& objective, const Start& start, const O& optimize
   Matrix<S> w = GroupOf<F>::template validate_start<S>(start.matrix().template cast<S>());
   detail::ProgressMonitor monitor(options.callback);
   const Status status = detail::StepRuleSolver<O, S, F>(optimizer).solve(
-      objective, w, {options.tolerance, options.max_iterations}, monitor);
+      objective, w, {options.tolerance, options.max_iterations}, monitor,
+      [&](Matrix<S>& point, const auto& evaluation, bool is_stopping) {
+        return detail::review_objective(objective, point, evaluation, is_stopping);
+      });
   return {std::move(w), std::move(monitor).finish_report(status)};
 }
 

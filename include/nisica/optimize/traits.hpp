@@ -54,9 +54,9 @@ double get_resolution(F& objective, const E& evaluation, double default_resoluti
 }
 
 /// Returns `objective.review(w, evaluation, is_stopping)`, or Review::unchanged without that
-/// member.
+/// member. That of `ica_objective` may rescale the rows of `w`.
 template <class F, class E, ParameterScalar S>
-Review review_objective(F& objective, const Matrix<S>& w, const E& evaluation, bool is_stopping) {
+Review review_objective(F& objective, Matrix<S>& w, const E& evaluation, bool is_stopping) {
   if constexpr (requires { objective.review(w, evaluation, is_stopping); }) {
     static_assert(std::convertible_to<decltype(objective.review(w, evaluation, true)), Review>,
                   "an objective's review must return nisica::Review");
@@ -66,16 +66,6 @@ Review review_objective(F& objective, const Matrix<S>& w, const E& evaluation, b
         !requires { requires FunctionPointer<decltype(&F::review)>; },
         "an objective's review must be callable as review(w, evaluation, is_stopping)");
     return Review::unchanged;
-  }
-}
-
-/// Returns the point at which to continue after a review at `w` has modified the objective.
-template <class F, ParameterScalar S>
-Matrix<S> get_point_after_review(const F& objective, const Matrix<S>& w) {
-  if constexpr (requires { objective.get_point_after_review(w); }) {
-    return objective.get_point_after_review(w);
-  } else {
-    return w;
   }
 }
 

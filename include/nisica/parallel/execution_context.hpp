@@ -1,23 +1,18 @@
 // Where one library call runs: its threads and its MPI ranks.
 #pragma once
 
-#include <nisica/core/error.hpp>
 #include <nisica/core/matrix.hpp>
 #include <nisica/parallel/communicator.hpp>
 #include <nisica/parallel/partition.hpp>
 #include <nisica/parallel/thread_pool.hpp>
 #include <nisica/simd/dispatch.hpp>
 
-#include <algorithm>
 #include <concepts>
 #include <functional>
 #include <initializer_list>
 #include <memory>
-#include <sstream>
-#include <string>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 namespace nisica::detail {
 
@@ -34,12 +29,7 @@ class ExecutionContext {
 public:
   /// `function_name` is the public function that error messages name. Throws InvalidInput, on all
   /// ranks, if `threads` is out of range on any.
-  ExecutionContext(const char* function_name, int threads, Communicator communicator = {})
-      : function_name_(function_name), threads_(threads),
-        state_(communicator.call_with_error_propagation([&] {
-          check_thread_count(function_name, threads);
-          return std::make_shared<State>(threads, communicator);
-        })) {}
+  NISICA_FUNCTION ExecutionContext(const char* function_name, int threads, Communicator communicator = {});
 
   const char* get_function_name() const { return function_name_; }
   /// The caller's thread count, where 0 means one per core.
@@ -74,12 +64,6 @@ public:
     state_->pool.for_each_with_workspace(count, make_task);
   }
 
-  /// The tasks for work whose result does not depend on how the samples are split.
-  std::vector<Range> split_samples(Index sample_count, Index cost) const {
-    const Partition partition(sample_count, cost);
-    return partition.merge_ranges(partition.size() > 1 ? resolve_thread_count(threads_) : 1);
-  }
-
   /// Calls `task(range)` for each range of `Partition(sample_count, cost)`.
   template <std::invocable<Range> Task>
   void for_each_range(Index sample_count, Index cost, const Task& task) const {
@@ -88,36 +72,12 @@ public:
   }
 
   /// Throws InvalidInput on all ranks unless each setting is equal on all of them.
-  void check_shared_settings(std::initializer_list<SharedSetting> settings) const {
-    if (get_rank_count() == 1) return;
-    std::vector<double> values;
-    for (const SharedSetting& setting : settings) values.push_back(setting.value);
-    values = get_communicator().gather(values);
-    for (std::size_t index = settings.size(); index < values.size(); ++index) {
-      const std::size_t setting = index % settings.size();
-      check_argument(values[index] == values[setting], function_name_, ": ",
-                     std::data(settings)[setting].name,
-                     " differs across MPI ranks: ", values[setting], " on rank 0, ", values[index],
-                     " on rank ", index / settings.size());
-    }
-  }
+  NISICA_FUNCTION void check_shared_settings(std::initializer_list<SharedSetting> settings) const;
 
   /// Switches this process to the narrowest instruction set that is active on any rank. Each rank
   /// repeats the n x n algebra, and their results must have the same bits. Throws InvalidInput if
   /// this rank does not support it; call it inside `run`.
-  void select_common_instruction_set() const {
-    const InstructionSet active = get_active_instruction_set();
-    if (get_rank_count() == 1) return;
-    const std::vector<double> local{static_cast<double>(active)};
-    const auto narrowest =
-        static_cast<InstructionSet>(std::ranges::min(get_communicator().gather(local)));
-    call_with_error_context(
-        [&] {
-          get_active_instruction_set() =
-              find_instruction_set("another MPI rank's instruction set", get_name(narrowest));
-        },
-        function_name_);
-  }
+  NISICA_FUNCTION void select_common_instruction_set() const;
 
   /// A callback that returns false on all ranks if `callback`, which may be empty on some ranks,
   /// returns false on any.
@@ -151,3 +111,7 @@ private:
 };
 
 } // namespace nisica::detail
+
+#ifndef NISICA_COMPILED
+#include <nisica/parallel/impl/execution_context.hpp>
+#endif

@@ -1,19 +1,16 @@
-// Combines partial results over threads and ranks, in a fixed order, so that any thread count gives
-// the same bits.
+// Combines partial results over threads and ranks.
 //
-// A partial result is one field, or a struct whose `get_fields()` returns `std::tie` of its fields.
-// A field is a double or an Eigen matrix, which is summed; a `Maxima`; or a `std::vector`, which is
+// A partial result is one field, or a struct whose `list_fields(FieldList&)` adds its fields. A
+// field is a double or an Eigen matrix, which is summed; a `Maxima`; or a `std::vector`, which is
 // concatenated over threads and stays on its own rank.
 #pragma once
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/parallel/communicator.hpp>
 
-#include <algorithm>
-#include <mutex>
-#include <optional>
+#include <array>
+#include <cstddef>
 #include <span>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -24,109 +21,62 @@ struct Maxima {
   Vector<double> values;
 };
 
-template <class Sums>
-auto get_fields(Sums& sums) {
-  if constexpr (requires { sums.get_fields(); }) {
-    return sums.get_fields();
-  } else {
-    return std::tie(sums);
-  }
-}
-
-template <class Sums, class Function>
-void for_each_field(Sums& sums, const Function& function) {
-  std::apply([&](auto&... fields) { (function(fields), ...); }, get_fields(sums));
-}
-
-/// The real numbers of a field that are summed.
-inline std::span<double> get_summands(double& field) { return {&field, 1}; }
-inline std::span<double> get_summands(Maxima& /*field*/) { return {}; }
-
-template <class Item>
-std::span<double> get_summands(std::vector<Item>& /*field*/) {
-  return {};
-}
-
-template <ParameterScalar S, int Cols>
-std::span<double> get_summands(Eigen::Matrix<S, Eigen::Dynamic, Cols>& field) {
-  return {as_reals(field.data()), static_cast<std::size_t>(reals_per_scalar<S> * field.size())};
-}
-
-template <class Field>
-void merge_field(Field& total, Field& term) {
-  if constexpr (std::same_as<Field, Maxima>) {
-    total.values = total.values.cwiseMax(term.values);
-  } else if constexpr (requires { total.push_back(term.front()); }) {
-    total.insert(total.end(), term.begin(), term.end());
-  } else {
-    total += term;
-  }
-}
-
-/// Merges indexed terms in index order, whatever order they arrive in. A term is merged as soon as
-/// all earlier ones have been, so only a few are in memory at once.
-template <class Sums>
-class OrderedReduction {
+/// Refers to the fields of a partial result, so that one function reduces results of any type.
+class FieldList {
 public:
-  explicit OrderedReduction(Index term_count) : terms_(static_cast<std::size_t>(term_count)) {}
-
-  [[gnu::noinline]] void add_term(Index index, Sums term) {
-    const std::scoped_lock lock(mutex_);
-    terms_[static_cast<std::size_t>(index)] = std::move(term);
-    for (; terms_.front() && next_index_ < terms_.size() && terms_[next_index_]; ++next_index_) {
-      std::apply(
-          [&](auto&... totals) {
-            std::apply([&](auto&... terms) { (merge_field(totals, terms), ...); },
-                       get_fields(*terms_[next_index_]));
-          },
-          get_fields(*terms_.front()));
-      terms_[next_index_].reset();
-    }
+  template <class Sums>
+  explicit FieldList(Sums& sums) {
+    add(sums);
   }
 
-  Sums extract_sum() { return std::move(*terms_.front()); }
+  template <class... Fields>
+  void add(Fields&... fields) {
+    (add_field(fields), ...);
+  }
+
+  /// Adds `term`, which has the same fields, to these.
+  NISICA_FUNCTION void merge(const FieldList& term) const;
+  /// Multiplies the fields that are summed by `factor`.
+  NISICA_FUNCTION void scale(double factor) const;
+  /// Replaces each field by its reduction over all ranks, and returns the sum of their
+  /// `sample_count`, in one collective.
+  NISICA_FUNCTION Index reduce_over_ranks(Communicator& communicator, Index sample_count) const;
 
 private:
-  std::vector<std::optional<Sums>> terms_;
-  std::size_t next_index_ = 1;
-  std::mutex mutex_;
-};
+  static constexpr std::size_t max_field_count = 8;
 
-/// The fields of a partial result, which travel to the other ranks in one message.
-class Message {
-public:
-  template <class Field>
-  void add_field(Field& field) {
-    summands_.push_back(get_summands(field));
-    if constexpr (std::same_as<Field, Maxima>) maxima_.push_back(get_summands(field.values));
+  struct Field {
+    std::span<double> summands;
+    std::span<double> maxima;
+    void* list;
+    void (*append)(void* list, const void* other_list);
+  };
+
+  template <class Sums>
+  void add_field(Sums& sums) {
+    sums.list_fields(*this);
   }
 
-  /// Replaces each field by its reduction over all ranks. Maxima get one slot per rank.
-  void reduce(Communicator& communicator) {
-    std::vector<double> values;
-    for (const std::span<double> field : summands_)
-      values.insert(values.end(), field.begin(), field.end());
-    for (const std::span<double> field : maxima_) {
-      for (int rank = 0; rank < communicator.get_rank_count(); ++rank) {
-        for (const double value : field)
-          values.push_back(rank == communicator.get_rank() ? value : 0);
-      }
-    }
-    communicator.sum(values);
-    auto next = values.begin();
-    for (const std::span<double> field : summands_) {
-      for (double& value : field) value = *next++;
-    }
-    for (const std::span<double> field : maxima_) {
-      for (int rank = 0; rank < communicator.get_rank_count(); ++rank) {
-        for (double& value : field) value = std::max(value, *next++);
-      }
-    }
+  void add_field(double& field) { add_next().summands = {&field, 1}; }
+  void add_field(Maxima& field) { add_next().maxima = get_reals(field.values); }
+
+  template <ParameterScalar S, int Cols>
+  void add_field(Eigen::Matrix<S, Eigen::Dynamic, Cols>& field) {
+    add_next().summands = get_reals(field);
   }
 
-private:
-  std::vector<std::span<double>> summands_;
-  std::vector<std::span<double>> maxima_;
+  template <class Item>
+  void add_field(std::vector<Item>& field) {
+    add_next() = {{}, {}, &field, [](void* list, const void* other_list) {
+                    for (const Item& item : *static_cast<const std::vector<Item>*>(other_list))
+                      static_cast<std::vector<Item>*>(list)->push_back(item);
+                  }};
+  }
+
+  Field& add_next() { return fields_.at(field_count_++); }
+
+  std::array<Field, max_field_count> fields_{};
+  std::size_t field_count_ = 0;
 };
 
 /// The reduction of partial results over all samples on all ranks.
@@ -137,25 +87,13 @@ struct Reduction {
 
   /// The sums divided by the sample count. Maxima and lists are unchanged.
   Sums compute_means() && {
-    const double factor = 1 / static_cast<double>(sample_count);
-    for_each_field(sums, [factor](auto& field) {
-      for (double& value : get_summands(field)) value *= factor;
-    });
+    FieldList(sums).scale(1 / static_cast<double>(sample_count));
     return std::move(sums);
   }
 };
 
-/// Reduces this rank's sums and sample count over all ranks, in one collective.
-template <class Sums>
-Reduction<Sums> reduce_over_ranks(Communicator& communicator, Sums sums, Index sample_count) {
-  auto count = static_cast<double>(sample_count);
-  if (communicator.get_rank_count() > 1) {
-    Message message;
-    message.add_field(count);
-    for_each_field(sums, [&](auto& field) { message.add_field(field); });
-    message.reduce(communicator);
-  }
-  return {std::move(sums), static_cast<Index>(count)};
-}
-
 } // namespace nisica::detail
+
+#ifndef NISICA_COMPILED
+#include <nisica/parallel/impl/reduction.hpp>
+#endif

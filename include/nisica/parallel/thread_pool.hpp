@@ -2,17 +2,11 @@
 #pragma once
 
 #include <nisica/core/error.hpp>
+#include <nisica/core/function.hpp>
 #include <nisica/core/matrix.hpp>
-#include <nisica/parallel/cpu_count.hpp>
-#include <nisica/parallel/workers.hpp>
 
-#include <algorithm>
 #include <atomic>
 #include <concepts>
-#include <exception>
-#include <functional>
-#include <limits>
-#include <mutex>
 
 namespace nisica {
 namespace detail {
@@ -24,9 +18,7 @@ inline void check_thread_count(const char* function_name, int threads) {
 }
 
 /// Returns `threads`, or the number of available CPUs if it is 0.
-inline int resolve_thread_count(int threads) {
-  return threads > 0 ? threads : count_available_cpus();
-}
+NISICA_FUNCTION int resolve_thread_count(int threads);
 
 } // namespace detail
 
@@ -48,7 +40,9 @@ public:
   /// with the lowest index, as a serial loop would.
   template <std::invocable<Index> Task>
   void for_each(Index count, const Task& task) {
-    for_each_with_workspace(count, [&] { return std::cref(task); });
+    run_tasks(count, [&](Index& index, std::atomic<Index>& next_index) {
+      for (; index < count; index = next_index++) task(index);
+    });
   }
 
   /// As for_each, but each thread calls `make_task()` once, so that its task can own buffers.
@@ -61,45 +55,18 @@ public:
 
 private:
   /// Runs task `index`, then claims further tasks from `next_index`, updating `index` each time.
-  using TaskLoop = std::function<void(Index& index, std::atomic<Index>& next_index)>;
+  using TaskLoop = detail::FunctionRef<void(Index& index, std::atomic<Index>& next_index)>;
 
-  void run_tasks(Index count, const TaskLoop& task_loop) {
-    std::atomic<Index> next_index = 0;
-    std::mutex error_mutex;
-    Index error_index = std::numeric_limits<Index>::max();
-    std::exception_ptr error;
-    run_job(count, [&] {
-      Index index = next_index++;
-      try {
-        if (index < count) task_loop(index, next_index);
-      } catch (...) {
-        next_index = count;
-        const std::scoped_lock lock(error_mutex);
-        if (index > error_index) return;
-        error_index = index;
-        error = std::current_exception();
-      }
-    });
-    if (error) std::rethrow_exception(error);
-  }
-
+  NISICA_FUNCTION void run_tasks(Index count, TaskLoop task_loop);
   /// Runs `job`, which must not throw, on up to `task_count` threads.
-  void run_job(Index task_count, const std::function<void()>& job) {
-    if (task_count <= 1 || thread_count_ == 1) return job();
-    const int thread_count = detail::resolve_thread_count(thread_count_);
-    if (is_in_use_.exchange(true)) return job();
-    try {
-      detail::run_with_workers(std::min<Index>(thread_count, task_count) - 1,
-                               detail::Job(std::cref(job)));
-    } catch (...) {
-      is_in_use_ = false;
-      throw;
-    }
-    is_in_use_ = false;
-  }
+  NISICA_FUNCTION void run_job(Index task_count, detail::FunctionRef<void()> job);
 
   int thread_count_;
   std::atomic<bool> is_in_use_ = false;
 };
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/parallel/impl/thread_pool.hpp>
+#endif

@@ -3,6 +3,7 @@
 // alive.
 #pragma once
 
+#include <nisica/core/function.hpp>
 #include <nisica/core/scalar.hpp>
 
 #include <array>
@@ -11,7 +12,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <functional>
 #include <list>
 #include <mutex>
 #include <new>
@@ -31,13 +31,13 @@ namespace nisica::detail {
 
 /// A function that must not throw, and the state that a new thread would inherit from its caller.
 struct Job {
-  std::function<void()> function;
+  FunctionRef<void()> function;
   std::fenv_t floating_point_environment{};
 #ifdef __linux__
   cpu_set_t affinity_mask{};
 #endif
 
-  explicit Job(std::function<void()> job_function) : function(std::move(job_function)) {
+  explicit Job(FunctionRef<void()> job_function) : function(job_function) {
     std::fegetenv(&floating_point_environment);
 #ifdef __linux__
     sched_getaffinity(0, sizeof affinity_mask, &affinity_mask);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/core/error.hpp>
+#include <nisica/simd/binary_interface.hpp>
 #include <nisica/simd/target.hpp>
 
 #include <array>
@@ -22,7 +23,7 @@ constexpr std::string_view get_name(InstructionSet instruction_set) {
 }
 
 /// Returns the compiled targets that this processor supports, narrowest first.
-inline std::vector<InstructionSet> detect_instruction_sets() {
+NISICA_COLD inline std::vector<InstructionSet> detect_instruction_sets() {
   std::vector<InstructionSet> supported{NativeTarget::instruction_set};
 #ifdef NISICA_HAS_DISPATCH
   if (Avx2Target::is_supported()) supported.push_back(InstructionSet::avx2);
@@ -33,7 +34,7 @@ inline std::vector<InstructionSet> detect_instruction_sets() {
 
 /// Returns the supported target called `name`. Otherwise throws InvalidInput about
 /// `parameter_name`.
-inline InstructionSet find_instruction_set(const char* parameter_name, std::string_view name) {
+NISICA_COLD inline InstructionSet find_instruction_set(const char* parameter_name, std::string_view name) {
   std::string supported_names;
   for (const InstructionSet candidate : detect_instruction_sets()) {
     if (get_name(candidate) == name) return candidate;
@@ -46,7 +47,7 @@ inline InstructionSet find_instruction_set(const char* parameter_name, std::stri
 }
 
 /// Returns the target that NISICA_INSTRUCTION_SET names, or else the widest supported one.
-[[gnu::cold, gnu::noinline]] inline InstructionSet get_default_instruction_set() {
+NISICA_COLD inline InstructionSet get_default_instruction_set() {
   const char* const name = std::getenv("NISICA_INSTRUCTION_SET");
   if (name == nullptr || *name == '\0') return detect_instruction_sets().back();
   return find_instruction_set("the environment variable NISICA_INSTRUCTION_SET", name);

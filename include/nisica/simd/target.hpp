@@ -1,6 +1,7 @@
 // The SIMD targets that kernels are compiled for. A target is a tag type with its register size, an
 // entry point `run`, and the few operations that vector extensions cannot express for it. This is
-// the only header with intrinsics or target attributes.
+// the only header with intrinsics or target attributes. It avoids <immintrin.h>, which takes half as
+// long to parse as Eigen does.
 #pragma once
 
 #include <nisica/core/scalar.hpp>
@@ -8,18 +9,9 @@
 #include <cmath>
 #include <cstdint>
 
-// GCC 12 warns about the deliberately undefined registers in its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
-#ifdef __SSE2__
-#include <immintrin.h>
-#elif defined(__aarch64__)
+#ifdef __aarch64__
 #include <arm_neon.h>
 #endif
-#pragma GCC diagnostic pop
 
 /// For the operations of a batch, which call no formula or lambda.
 #define NISICA_PRIMITIVE [[gnu::always_inline]] inline
@@ -36,17 +28,19 @@
 /// The same for a function.
 #define NISICA_INLINE NISICA_INLINE_CALLS inline
 
-/// Prevents inlining and cloning; GCC does not flatten a clone.
+/// Prevents inlining and cloning; GCC does not flatten a clone. Without `hot`, it would optimize a
+/// kernel for size once it has found that only cold functions call it.
 #ifdef __clang__
 #define NISICA_ENTRY_POINT [[gnu::noinline, gnu::flatten]]
 #else
-#define NISICA_ENTRY_POINT [[gnu::noinline, gnu::noclone, gnu::flatten]]
+#define NISICA_ENTRY_POINT [[gnu::noinline, gnu::noclone, gnu::flatten, gnu::hot]]
 #endif
 
 /// Defined if this file is compiled for less than AVX2 with FMA, so that kernels are also compiled
-/// for the wider targets.
+/// for the wider targets. GCC on Windows cannot align the stack for their registers (GCC bug 54412).
 #if defined(__x86_64__) && defined(__SSE2__) && !defined(__AVX512F__) &&                           \
-    !(defined(__AVX2__) && defined(__FMA__))
+    !(defined(__AVX2__) && defined(__FMA__)) &&                                                    \
+    (defined(__clang__) || !(defined(_WIN32) || defined(__CYGWIN__)))
 #define NISICA_HAS_DISPATCH
 #endif
 
@@ -78,14 +72,17 @@
     result = mask ? a : b;                                                                         \
   }
 
-#define NISICA_DEFINE_SQRT(attributes, float_intrinsic, double_intrinsic)                          \
+/// `prefix` is "v" for the instructions of AVX, and empty for those of SSE2.
+#define NISICA_DEFINE_X86_SQRT(attributes, prefix)                                                 \
   template <class V>                                                                               \
   attributes static void compute_sqrt(V& result, const V& x) {                                     \
+    V root;                                                                                        \
     if constexpr (sizeof(x[0]) == sizeof(float)) {                                                 \
-      result = float_intrinsic(x);                                                                 \
+      asm(prefix "sqrtps {%1, %0|%0, %1}" : "=v"(root) : "v"(x));                                  \
     } else {                                                                                       \
-      result = double_intrinsic(x);                                                                \
+      asm(prefix "sqrtpd {%1, %0|%0, %1}" : "=v"(root) : "v"(x));                                  \
     }                                                                                              \
+    result = root;                                                                                 \
   }
 
 /// GEMM's inner loop occupies every register of AVX2. Given intrinsics, GCC reloads an operand for
@@ -123,25 +120,32 @@
   /* Replaces 32-bit integers by the bits of the nearest floats. */                                \
   template <class V>                                                                               \
   attributes static void convert_integers(V& lanes) {                                              \
-    lanes = reinterpret_cast<V>(_mm256_cvtepi32_ps(reinterpret_cast<__m256i>(lanes)));             \
+    V converted;                                                                                   \
+    asm("vcvtdq2ps {%1, %0|%0, %1}" : "=x"(converted) : "x"(lanes));                               \
+    lanes = converted;                                                                             \
   }
 
 #ifdef __clang__
 // Clang compiles the portable operations for the function that they are inlined into.
-#define NISICA_DEFINE_X86_OPERATIONS(attributes, prefix)                                           \
+#define NISICA_DEFINE_X86_OPERATIONS(attributes)                                                   \
   NISICA_DEFINE_X86_ADD_PRODUCT(attributes)                                                        \
-  NISICA_DEFINE_SQRT(attributes, prefix##_sqrt_ps, prefix##_sqrt_pd)
+  NISICA_DEFINE_X86_SQRT(attributes, "v")
 #else
-#define NISICA_DEFINE_X86_OPERATIONS(attributes, prefix)                                           \
+// The last two arguments for AVX-512 select all lanes and the current rounding mode.
+#define NISICA_DEFINE_X86_OPERATIONS(attributes)                                                   \
   NISICA_DEFINE_X86_ADD_PRODUCT(attributes)                                                        \
-  NISICA_DEFINE_SQRT(attributes, prefix##_sqrt_ps, prefix##_sqrt_pd)                               \
+  NISICA_DEFINE_X86_SQRT(attributes, "v")                                                          \
   NISICA_DEFINE_LANE_OPERATIONS(attributes)                                                        \
   template <class V>                                                                               \
   attributes static void multiply_add(V& result, const V& a, const V& b, const V& c) {             \
-    if constexpr (sizeof(a[0]) == sizeof(float)) {                                                 \
-      result = prefix##_fmadd_ps(a, b, c);                                                         \
+    if constexpr (sizeof(V) == 32 && sizeof(a[0]) == sizeof(float)) {                              \
+      result = __builtin_ia32_vfmaddps256(a, b, c);                                                \
+    } else if constexpr (sizeof(V) == 32) {                                                        \
+      result = __builtin_ia32_vfmaddpd256(a, b, c);                                                \
+    } else if constexpr (sizeof(a[0]) == sizeof(float)) {                                          \
+      result = __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4);                                    \
     } else {                                                                                       \
-      result = prefix##_fmadd_pd(a, b, c);                                                         \
+      result = __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4);                                    \
     }                                                                                              \
   }
 #endif
@@ -188,24 +192,31 @@ struct PortableTarget {
 // NativeTarget is the target of the compiler's flags for this source file.
 #ifdef __AVX512F__
 struct NativeTarget : PortableTarget<InstructionSet::avx512, 64> {
-  NISICA_DEFINE_X86_OPERATIONS(NISICA_PRIMITIVE, _mm512)
+  NISICA_DEFINE_X86_OPERATIONS(NISICA_PRIMITIVE)
 };
 #elif defined(__AVX2__) && defined(__FMA__)
 struct NativeTarget : PortableTarget<InstructionSet::avx2, 32> {
-  NISICA_DEFINE_X86_OPERATIONS(NISICA_PRIMITIVE, _mm256)
+  NISICA_DEFINE_X86_OPERATIONS(NISICA_PRIMITIVE)
   NISICA_DEFINE_WORD_OPERATIONS(NISICA_PRIMITIVE)
 };
 #elif defined(__AVX__)
 struct NativeTarget : PortableTarget<InstructionSet::avx, 32> {
-  NISICA_DEFINE_SQRT(NISICA_PRIMITIVE, _mm256_sqrt_ps, _mm256_sqrt_pd)
+  NISICA_DEFINE_X86_SQRT(NISICA_PRIMITIVE, "v")
 };
 #elif defined(__SSE2__)
 struct NativeTarget : PortableTarget<InstructionSet::sse2, 16> {
-  NISICA_DEFINE_SQRT(NISICA_PRIMITIVE, _mm_sqrt_ps, _mm_sqrt_pd)
+  NISICA_DEFINE_X86_SQRT(NISICA_PRIMITIVE, "")
 };
 #elif defined(__aarch64__)
 struct NativeTarget : PortableTarget<InstructionSet::neon, 16> {
-  NISICA_DEFINE_SQRT(NISICA_PRIMITIVE, vsqrtq_f32, vsqrtq_f64)
+  template <class V>
+  NISICA_PRIMITIVE static void compute_sqrt(V& result, const V& x) {
+    if constexpr (sizeof(x[0]) == sizeof(float)) {
+      result = vsqrtq_f32(x);
+    } else {
+      result = vsqrtq_f64(x);
+    }
+  }
 
   template <class V>
   NISICA_PRIMITIVE static void multiply_add(V& result, const V& a, const V& b, const V& c) {
@@ -223,7 +234,12 @@ struct NativeTarget : PortableTarget<InstructionSet::generic, 16> {};
 #ifdef NISICA_HAS_DISPATCH
 
 #define NISICA_AVX2 [[gnu::target("avx2,fma")]]
+// In these versions of Clang, 512-bit registers are a separate feature, which flags can disable.
+#if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 18 && __clang_major__ < 22
+#define NISICA_AVX512 [[gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,evex512")]]
+#else
 #define NISICA_AVX512 [[gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")]]
+#endif
 
 struct Avx2Target : PortableTarget<InstructionSet::avx2, 32> {
   static bool is_supported() {
@@ -236,7 +252,7 @@ struct Avx2Target : PortableTarget<InstructionSet::avx2, 32> {
     return function(arguments...);
   }
 
-  NISICA_DEFINE_X86_OPERATIONS(NISICA_AVX2, _mm256) // NOLINT(bugprone-branch-clone)
+  NISICA_DEFINE_X86_OPERATIONS(NISICA_AVX2) // NOLINT(bugprone-branch-clone)
   NISICA_DEFINE_WORD_OPERATIONS(NISICA_AVX2)
 };
 
@@ -259,7 +275,7 @@ struct Avx512Target : PortableTarget<InstructionSet::avx512, 64> {
     return function(arguments...);
   }
 
-  NISICA_DEFINE_X86_OPERATIONS(NISICA_AVX512, _mm512) // NOLINT(bugprone-branch-clone)
+  NISICA_DEFINE_X86_OPERATIONS(NISICA_AVX512) // NOLINT(bugprone-branch-clone)
 };
 #endif
 
@@ -275,7 +291,7 @@ concept SimdTarget = Target::register_bytes > 0;
 
 #undef NISICA_ENTRY_POINT
 #undef NISICA_DEFINE_LANE_OPERATIONS
-#undef NISICA_DEFINE_SQRT
 #undef NISICA_DEFINE_WORD_OPERATIONS
 #undef NISICA_DEFINE_X86_ADD_PRODUCT
 #undef NISICA_DEFINE_X86_OPERATIONS
+#undef NISICA_DEFINE_X86_SQRT

@@ -7,13 +7,13 @@
 #include <nisica/data/context.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/data/validation.hpp>
+#include <nisica/linalg/entries.hpp>
 #include <nisica/linalg/lu.hpp>
 #include <nisica/simd/math.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <tuple>
 #include <vector>
 
 namespace nisica::detail {
@@ -29,7 +29,7 @@ struct RangeSums {
   Maxima maximum;
   Maxima negated_minimum;
 
-  auto get_fields() { return std::tie(sum, float_rounding_error, maximum, negated_minimum); }
+  void list_fields(FieldList& fields) { fields.add(sum, float_rounding_error, maximum, negated_minimum); }
 };
 
 class RangeAccumulator {
@@ -42,13 +42,18 @@ public:
   }
 
   RangeSums extract_sum() {
-    const Vector<double> lowest = Vector<double>::Constant(std::ssize(lines_), -infinity);
-    RangeSums sums{lowest, lowest, {lowest}, {lowest}};
+    const Vector<double> zeros = make_constant_vector(std::ssize(lines_), 0);
+    const Vector<double> lowest = make_constant_vector(std::ssize(lines_), -infinity);
+    RangeSums sums{zeros, zeros, {lowest}, {lowest}};
     for (Index line = 0; LineState & state : lines_) {
-      sums.sum(line) = state.sum.sum();
-      sums.float_rounding_error(line) = state.float_rounding_error.sum();
-      sums.maximum.values(line) = state.maximum.maxCoeff();
-      sums.negated_minimum.values(line) = -state.minimum.minCoeff();
+      double& maximum = sums.maximum.values(line);
+      double& negated_minimum = sums.negated_minimum.values(line);
+      for (std::size_t lane = 0; lane < state.sum.size(); ++lane) {
+        sums.sum.data()[line] += state.sum[lane];
+        sums.float_rounding_error.data()[line] += state.float_rounding_error[lane];
+        maximum = std::max(maximum, state.maximum[lane]);
+        negated_minimum = std::max(negated_minimum, -state.minimum[lane]);
+      }
       state = {};
       ++line;
     }
@@ -57,13 +62,18 @@ public:
 
 private:
   /// One entry per lane of the widest batch of doubles.
-  using Lanes = Eigen::Array<double, max_batch_size / 2, 1>;
+  using Lanes = std::array<double, max_batch_size / 2>;
 
   struct LineState {
-    Lanes sum = Lanes::Zero();
-    Lanes float_rounding_error = Lanes::Zero();
-    Lanes maximum = Lanes::Constant(-infinity);
-    Lanes minimum = Lanes::Constant(infinity);
+    Lanes sum{};
+    Lanes float_rounding_error{};
+    Lanes maximum;
+    Lanes minimum;
+
+    LineState() {
+      maximum.fill(-infinity);
+      minimum.fill(infinity);
+    }
   };
 
   template <ParameterScalar S, SimdTarget Target>
@@ -74,7 +84,7 @@ private:
       B float_rounding_error = B::load(state.float_rounding_error.data());
       B maximum = B::load(state.maximum.data());
       B minimum = B::load(state.minimum.data());
-      const bool may_be_float = state.float_rounding_error(0) == 0;
+      const bool may_be_float = state.float_rounding_error[0] == 0;
       for (Index index = 0; index < tile.samples(); index += tile.step) {
         const B x = B::load(tile.get_line(line) + index);
         sum += tile.weight(index) * x;
@@ -97,11 +107,6 @@ private:
   std::vector<LineState> lines_;
 };
 
-/// 1 / value for each positive value, and zero for the others.
-inline Vector<double> invert_positive(const Vector<double>& values) {
-  return values.unaryExpr([](double value) { return value > 0 ? 1 / value : 0.0; });
-}
-
 template <ParameterScalar S>
 struct ChannelStatistics {
   /// Over all ranks.
@@ -116,7 +121,7 @@ struct ChannelStatistics {
 /// Throws InvalidInput unless the shape can be whitened to `components` dimensions, where 0 means
 /// all.
 template <ParameterScalar S>
-void check_shape(const ExecutionContext& context, const AnySource<S>& source, Index components) {
+NISICA_COLD void check_shape(const ExecutionContext& context, const AnySource<S>& source, Index components) {
   const char* const name = context.get_function_name();
   const Index sample_count = count_on_all_ranks(context, source.cols());
   check_not_empty(name, source.rows(), sample_count);
@@ -132,14 +137,14 @@ void check_shape(const ExecutionContext& context, const AnySource<S>& source, In
 /// The statistics of `source`, from its reduced `range`. Throws InvalidInput if a value is not
 /// finite or is out of range.
 template <ParameterScalar S>
-ChannelStatistics<S> make_channel_statistics(const ExecutionContext& context,
+NISICA_COLD ChannelStatistics<S> make_channel_statistics(const ExecutionContext& context,
                                              const AnySource<S>& source,
                                              const Reduction<RangeSums>& range) {
   // Beyond this magnitude or its reciprocal, sums or the model's entries overflow.
   const double limit = source.is_single_precision() ? 1e30 : 1e290;
   const Index n = source.rows();
   const auto& [sums, sample_count] = range;
-  if (!std::isfinite(sums.sum.sum())) check_finite(context, source);
+  if (!std::isfinite(compute_sum(sums.sum))) check_finite_source(context, source);
 
   ChannelStatistics<S> channels{sample_count, Vector<S>(n), Vector<double>(n), {}};
   for (Index i = 0; i < n; ++i) {
@@ -167,12 +172,14 @@ ChannelStatistics<S> make_channel_statistics(const ExecutionContext& context,
 
 /// The same from one read of `source`.
 template <ParameterScalar S>
-ChannelStatistics<S> compute_channel_statistics(const ExecutionContext& context,
+[[gnu::noinline]] ChannelStatistics<S> compute_channel_statistics(const ExecutionContext& context,
                                                 const AnySource<S>& source) {
   const Index line_count = reals_per_scalar<S> * source.rows();
   return make_channel_statistics(context, source,
                                  reduce_tiles(context, source.get_tiles(), 10 * line_count,
                                               [&] { return RangeAccumulator(line_count); }));
 }
+
+NISICA_PRECOMPILE(compute_channel_statistics);
 
 } // namespace nisica::detail

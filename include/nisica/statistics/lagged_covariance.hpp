@@ -9,7 +9,6 @@
 #include <nisica/statistics/tile_view.hpp>
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -23,7 +22,7 @@ struct LaggedSums {
   /// The number of terms in each lag's sum.
   Vector<double> pair_counts;
 
-  auto get_fields() { return std::tie(products, pair_counts); }
+  void list_fields(FieldList& fields) { fields.add(products, pair_counts); }
 
   /// Σ z(t) z(t − lag)ᴴ, or for real data its symmetric part.
   Matrix<S> get_sum(Index lag_index) const {

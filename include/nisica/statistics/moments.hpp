@@ -4,10 +4,10 @@
 #include <nisica/core/matrix.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/kernel/outer_product.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 #include <utility>
 
 namespace nisica::detail {
@@ -19,7 +19,7 @@ struct MomentSums {
   Matrix<double> second_order;
   double total_weight = 0;
 
-  auto get_fields() { return std::tie(first_order, second_order, total_weight); }
+  void list_fields(FieldList& fields) { fields.add(first_order, second_order, total_weight); }
 };
 
 template <DataScalar S>
@@ -29,7 +29,7 @@ class MomentAccumulator {
 public:
   explicit MomentAccumulator(Index line_count)
       : second_order_(line_count, line_count, Fill::triangle),
-        first_order_(Vector<double>::Zero(line_count)) {}
+        first_order_(make_constant_vector(line_count, 0)) {}
 
   void add_tile(Tile<S> tile, Index /*first*/) {
     const Real* const operand = tile.has_weights() ? apply_weights(tile) : tile.get_line(0);
@@ -43,7 +43,7 @@ public:
         Batch<Real, Target> sum = 0;
         for (Index index = 0; index < x.samples(); index += x.step)
           sum += x.weight(index) * Batch<Real, Target>::load(x.get_line(line) + index);
-        first_order_(line) += sum.sum();
+        first_order_.data()[line] += sum.sum();
       }
     };
     dispatch_tiles(add_line_sums, tile);
@@ -53,7 +53,7 @@ public:
     MomentSums sums{first_order_, Matrix<double>(first_order_.size(), first_order_.size()),
                     std::exchange(total_weight_, 0)};
     second_order_.extract_sum(sums.second_order.data());
-    first_order_.setZero();
+    std::fill_n(first_order_.data(), first_order_.size(), 0.0);
     return sums;
   }
 
@@ -88,13 +88,12 @@ struct Moments {
   Matrix<S> covariance;
   Matrix<S> pseudo_covariance;
 
-  explicit Moments(Reduction<MomentSums> reduction)
+  [[gnu::noinline]] explicit Moments(Reduction<MomentSums> reduction)
       : sample_count(reduction.sample_count),
         mean(reduction.sums.first_order.size() / reals_per_scalar<S>),
         covariance(mean.size(), mean.size()), pseudo_covariance(mean.size(), mean.size()) {
     MomentSums& means = reduction.sums;
-    means.first_order *= 1 / means.total_weight;
-    means.second_order *= 1 / means.total_weight;
+    FieldList(means).scale(1 / means.total_weight);
     std::copy_n(means.first_order.data(), means.first_order.size(), as_reals(mean.data()));
     const auto get_central_moment = [&](Index a, Index b) {
       return means.second_order(std::max(a, b), std::min(a, b)) -
@@ -119,20 +118,22 @@ struct Moments {
 
   /// Changes the moments to those of diag(scale) x.
   void scale_channels(const Vector<double>& scale) {
-    mean = scale.asDiagonal() * mean;
+    for (Index i = 0; i < mean.size(); ++i) mean(i) *= scale(i);
     for (Matrix<S>* matrix : {&covariance, &pseudo_covariance})
-      *matrix = scale.asDiagonal() * *matrix * scale.asDiagonal();
+      *matrix = scale_columns(scale_rows(scale, std::move(*matrix)), scale);
   }
 };
 
 /// The weighted moments of all ranks' tiles. They are accurate if the mean is not far from zero.
 template <DataScalar S>
-Moments<DoublePrecision<S>> compute_moments(const ExecutionContext& context,
+[[gnu::noinline]] Moments<DoublePrecision<S>> compute_moments(const ExecutionContext& context,
                                             const TileSource<S>& tiles) {
   const Index line_count = reals_per_scalar<S> * tiles.row_count;
   return Moments<DoublePrecision<S>>(
       reduce_tiles(context, tiles, line_count * (line_count + 10),
                    [&] { return MomentAccumulator<S>(line_count); }));
 }
+
+NISICA_PRECOMPILE_FOR_DATA(compute_moments);
 
 } // namespace nisica::detail

@@ -5,6 +5,7 @@
 #include <nisica/core/matrix.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/kernel/tile.hpp>
+#include <nisica/linalg/entries.hpp>
 #include <nisica/simd/math.hpp>
 
 #include <algorithm>
@@ -32,7 +33,7 @@ struct ShapeSums {
     variogram_2,
     field_count
   };
-  using Values = Eigen::Matrix<double, field_count, 1>;
+  using Values = std::array<double, field_count>;
   static constexpr Index block_count = 16;
 };
 
@@ -43,11 +44,11 @@ class ShapeAccumulator {
   using enum ShapeSums::Field;
 
 public:
-  /// `zero_image` is the output for a sample that is zero in every channel.
-  ShapeAccumulator(const Vector<DoublePrecision<S>>& zero_image, Index sample_count)
-      : zero_image_(zero_image), zero_tolerance_(1e-10 * (1 + zero_image.squaredNorm())),
+  /// `zero_image` is the column of outputs for a sample that is zero in every channel.
+  ShapeAccumulator(const Matrix<DoublePrecision<S>>& zero_image, Index sample_count)
+      : zero_image_(zero_image), zero_tolerance_(1e-10 * (1 + compute_squared_column_norms(zero_image)(0))),
         block_length_(round_up(ceil_divide(sample_count, ShapeSums::block_count), max_batch_size)),
-        sums_(Matrix<double>::Zero(field_count, ShapeSums::block_count * zero_image.size())) {}
+        sums_(make_zero_matrix<double>(field_count, ShapeSums::block_count * zero_image.size())) {}
 
   /// Overwrites the tile's padding.
   void add_tile(Tile<S> y, Index first) {
@@ -61,14 +62,14 @@ public:
       end = std::min(y.samples(), (block + 1) * block_length_ - first);
       const auto add_segments = [this, begin, end, block](auto tile) {
         for (Index row = 0; row < tile.rows(); ++row)
-          add_segment(tile, row, begin, end, &sums_(0, row * ShapeSums::block_count + block));
+          add_segment(tile, row, begin, end, get_column(sums_, row * ShapeSums::block_count + block).data());
       };
       dispatch_tiles(add_segments, y);
     }
   }
 
   Matrix<double> extract_sum() {
-    return std::exchange(sums_, Matrix<double>::Zero(sums_.rows(), sums_.cols()));
+    return std::exchange(sums_, make_zero_matrix<double>(sums_.rows(), sums_.cols()));
   }
 
 private:
@@ -80,7 +81,7 @@ private:
       Real distance = 0;
       for (Index row = 0; row < y.rows(); ++row) {
         change += norm(y.load(row, index + 1) - y.load(row, index));
-        distance += norm(y.load(row, index) - BatchOf<S, Target>(zero_image_(row)));
+        distance += norm(y.load(row, index) - BatchOf<S, Target>(zero_image_.data()[row]));
       }
       // A large mean leaves too few digits to recognize a zero sample, which is then an outlier.
       if (zero_tolerance_ > 1e-4) distance = infinity;
@@ -118,7 +119,7 @@ private:
     for (std::size_t field = 0; field < sums.size(); ++field) totals[field] += sums[field].sum();
   }
 
-  const Vector<DoublePrecision<S>>& zero_image_;
+  const Matrix<DoublePrecision<S>>& zero_image_;
   double zero_tolerance_;
   Index block_length_;
   Matrix<double> sums_;
@@ -132,18 +133,23 @@ class NonGaussianity {
 public:
   /// `blocks` points to the row's ShapeSums, block by block.
   NonGaussianity(const double* blocks, Index sample_count)
-      : blocks_(Eigen::Map<const Blocks>(blocks)), total_(blocks_.rowwise().sum()),
-        excess_(compute_excess(total_)),
-        ignored_fraction_(1 - total_(count) / static_cast<double>(sample_count)) {}
+ {
+    for (ShapeSums::Values& block : blocks_) {
+      for (std::size_t field = 0; field < block.size(); ++field)
+        total_[field] += block[field] = *blocks++;
+    }
+    excess_ = compute_excess(total_);
+    ignored_fraction_ = 1 - total_[count] / static_cast<double>(sample_count);
+  }
 
   /// The fraction of the samples that were ignored as repeats or zeros.
   double get_ignored_fraction() const { return ignored_fraction_; }
   bool is_mostly_constant() const { return ignored_fraction_ > 0.5; }
   /// E |y|² of the other samples.
-  double get_power() const { return (total_(real_square) + total_(imag_square)) / total_(count); }
+  double get_power() const { return (total_[real_square] + total_[imag_square]) / total_[count]; }
 
   /// The mean of e. It is 0.71 for a real Gaussian, and tends to 1 for a sparse source.
-  double get_mean_kernel() const { return total_(kernel) / total_(count); }
+  double get_mean_kernel() const { return total_[kernel] / total_[count]; }
   /// The excess in the mean of e: positive for a super-Gaussian row, negative for a sub-Gaussian
   /// one.
   double get_even_excess() const { return excess_.even; }
@@ -154,16 +160,16 @@ public:
   /// variances are 3^(−1/2) − 9/16 and 3^(−3/2) − 1/8; for circular y the first is 1/162.
   double compute_even_error() const {
     const double circularity =
-        std::hypot(total_(real_square) - total_(imag_square), 2 * total_(real_imag)) /
-        (total_(real_square) + total_(imag_square));
-    return std::sqrt(std::lerp(0.00617, 0.01485, circularity * circularity) / total_(count));
+        std::hypot(total_[real_square] - total_[imag_square], 2 * total_[real_imag]) /
+        (total_[real_square] + total_[imag_square]);
+    return std::sqrt(std::lerp(0.00617, 0.01485, circularity * circularity) / total_[count]);
   }
-  double compute_odd_error() const { return std::sqrt(0.06745 / total_(count)); }
+  double compute_odd_error() const { return std::sqrt(0.06745 / total_[count]); }
 
   /// Whether either excess is above `threshold` standard errors. Autocorrelation widens the
   /// standard error. Each of three estimates of that is too wide for some sources, so the least is
   /// used.
-  bool is_significant(double threshold) const {
+  [[gnu::noinline]] bool is_significant(double threshold) const {
     const double even_ratio = std::abs(excess_.even) / threshold;
     const double odd_ratio = get_odd_excess() / threshold;
     const bool is_even = even_ratio > compute_even_error();
@@ -181,22 +187,20 @@ public:
   }
 
 private:
-  using Blocks = Eigen::Matrix<double, field_count, ShapeSums::block_count>;
-
   struct Excess {
     double even;
     Complex odd;
   };
 
   static Excess compute_raw_means(const ShapeSums::Values& sums) {
-    return {sums(kernel) / sums(count),
-            Complex(sums(real_kernel), sums(imag_kernel)) / sums(count)};
+    return {sums[kernel] / sums[count],
+            Complex(sums[real_kernel], sums[imag_kernel]) / sums[count]};
   }
 
   /// For y ~ N(μ, Σ) in the plane and A = I + Σ: E e = exp(−μᵀ A⁻¹ μ / 2) / √det A, and
   /// E y e = A⁻¹ μ E e.
-  static Excess compute_excess(const ShapeSums::Values& sums) {
-    const auto mean = [&](Index field) { return sums(field) / sums(count); };
+  [[gnu::noinline]] static Excess compute_excess(const ShapeSums::Values& sums) {
+    const auto mean = [&](Index field) { return sums[field] / sums[count]; };
     const double a = 1 + mean(real_square) - mean(real) * mean(real);
     const double b = mean(real_imag) - mean(real) * mean(imag);
     const double c = 1 + mean(imag_square) - mean(imag) * mean(imag);
@@ -215,8 +219,10 @@ private:
     const Excess full = statistic(total_);
     double even_variance = 0;
     double odd_variance = 0;
-    for (Index block = 0; block < ShapeSums::block_count; ++block) {
-      const Excess partial = statistic(total_ - blocks_.col(block));
+    for (ShapeSums::Values others : blocks_) {
+      for (std::size_t field = 0; field < others.size(); ++field)
+        others[field] = total_[field] - others[field];
+      const Excess partial = statistic(others);
       even_variance += std::pow(partial.even - full.even, 2);
       odd_variance += std::norm(partial.odd - full.odd);
     }
@@ -226,10 +232,10 @@ private:
   /// Σₖ |ρ(k)|³ for the AR(1) process that is as predictable as this row is from two samples. It
   /// suits non-stationary sources.
   double estimate_correlation_time() const {
-    const double variance = total_(real_square) + total_(imag_square) -
-                            std::norm(Complex(total_(real), total_(imag))) / total_(count);
-    const double rho_1 = 1 - total_(variogram_1) / (2 * variance);
-    const double rho_2 = 1 - total_(variogram_2) / (2 * variance);
+    const double variance = total_[real_square] + total_[imag_square] -
+                            std::norm(Complex(total_[real], total_[imag])) / total_[count];
+    const double rho_1 = 1 - total_[variogram_1] / (2 * variance);
+    const double rho_2 = 1 - total_[variogram_2] / (2 * variance);
     const double partial = (rho_2 - rho_1 * rho_1) / (1 - rho_1 * rho_1);
     const double innovation =
         std::max(1 - rho_1 * rho_1, 0.0) * std::max(1 - partial * partial, 0.0);
@@ -237,9 +243,9 @@ private:
     return (1 + cube) / (1 - cube);
   }
 
-  Blocks blocks_;
-  ShapeSums::Values total_;
-  Excess excess_;
+  std::array<ShapeSums::Values, ShapeSums::block_count> blocks_{};
+  ShapeSums::Values total_{};
+  Excess excess_{};
   double ignored_fraction_;
 };
 
@@ -247,7 +253,7 @@ private:
 template <DataScalar S>
 std::vector<NonGaussianity> measure_non_gaussianity(const ExecutionContext& context,
                                                     const TileSource<S>& y,
-                                                    const Vector<DoublePrecision<S>>& zero_image) {
+                                                    const Matrix<DoublePrecision<S>>& zero_image) {
   const auto [sums, sample_count] = reduce_tiles(context, y, 40 * y.row_count, [&] {
     return ShapeAccumulator<S>(zero_image, y.sample_count);
   });

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <nisica/core/matrix.hpp>
+#include <nisica/linalg/sorting.hpp>
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numeric>
-#include <queue>
 #include <vector>
 
 namespace nisica::detail {
@@ -16,16 +15,14 @@ namespace nisica::detail {
 /// levels there must be several times √L values, so that two of them are on adjacent levels.
 inline double estimate_grid_step(std::vector<double> values) {
   constexpr std::size_t min_level_count = 8; // fewer levels are exact data, not rounded data
-  std::sort(values.begin(), values.end());
+  sort_values(values);
   std::adjacent_difference(values.begin(), values.end(), values.begin());
   values[0] = 0;
   std::erase(values, 0.0);
   if (values.size() < min_level_count) return 0;
-  // A heap gives the differences in ascending order, and without a grid only a few are needed.
-  std::priority_queue differences(std::greater{}, std::move(values));
-  double step = differences.top();
-  for (; !differences.empty(); differences.pop()) {
-    const double difference = differences.top();
+  sort_values(values);
+  double step = values[0];
+  for (const double difference : values) {
     const double multiple = std::round(difference / step);
     if (std::abs(difference - multiple * step) > 0.1 * step) return 0;
     if (multiple > 1e4) break; // the step is not accurate enough to test larger multiples

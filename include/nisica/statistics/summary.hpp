@@ -7,7 +7,6 @@
 #include <nisica/statistics/channels.hpp>
 #include <nisica/statistics/moments.hpp>
 
-#include <tuple>
 #include <utility>
 
 namespace nisica::detail {
@@ -16,7 +15,7 @@ struct SummarySums {
   RangeSums range;
   MomentSums moments;
 
-  auto get_fields() { return std::tuple_cat(range.get_fields(), moments.get_fields()); }
+  void list_fields(FieldList& fields) { fields.add(range, moments); }
 };
 
 /// The range of x, and the moments of x − center.
@@ -54,8 +53,13 @@ struct Summary {
 /// The moments are taken about the mean of a few samples. A second read replaces them if that is
 /// too far from the true mean to keep their digits, or if squares may overflow or underflow.
 template <ParameterScalar S>
-Summary<S> compute_summary(const ExecutionContext& context, const AnySource<S>& source) {
-  const Vector<S> center = draw_subsample(context, source, 16, 0).rowwise().mean();
+NISICA_COLD Summary<S> compute_summary(const ExecutionContext& context, const AnySource<S>& source) {
+  const Matrix<S> samples = draw_subsample(context, source, 16, 0);
+  const Vector<S> center = make_vector<S>(samples.rows(), [&](Index i) {
+    S sum = 0;
+    for (Index t = 0; t < samples.cols(); ++t) sum += samples(i, t);
+    return sum / static_cast<double>(samples.cols());
+  });
   const Index line_count = reals_per_scalar<S> * source.rows();
   auto [sums, sample_count] =
       reduce_tiles(context, source.get_tiles(), line_count * (line_count + 20),
@@ -81,7 +85,7 @@ Summary<S> compute_summary(const ExecutionContext& context, const AnySource<S>& 
   for (Index i = 0; i < source.rows(); ++i) {
     if (channels.scale(i) > 0) channels.mean(i) = origin(i) + moments.mean(i) / channels.scale(i);
   }
-  moments.mean.setZero();
+  moments.mean = make_constant_vector<S>(source.rows(), 0);
   return {std::move(channels), std::move(moments)};
 }
 

@@ -62,7 +62,7 @@ public:
     requires RealScalar<T>
   Matrix<std::complex<T>> forward(const X& x, ThreadCount threads = {}) const {
     detail::check_row_count("FourierHalfPlane::forward", inputs(), x.rows(), x.cols());
-    return apply_dft<std::complex<T>>(as_source(x), outputs(), threads.value());
+    return apply_dft<std::complex<T>, T>(detail::make_source_access(x), outputs(), threads.value());
   }
 
   /// Maps complex `z` (outputs() x N) to inputs() x N, ignoring the imaginary parts of real bins.
@@ -71,21 +71,21 @@ public:
     requires ComplexScalar<C>
   Matrix<RealOf<C>> inverse(const Z& z, ThreadCount threads = {}) const {
     detail::check_row_count("FourierHalfPlane::inverse", outputs(), z.rows(), z.cols());
-    return apply_dft<RealOf<C>>(as_source(z), inputs(), threads.value());
+    return apply_dft<RealOf<C>, C>(detail::make_source_access(z), inputs(), threads.value());
   }
 
 private:
   /// The forward transform of a real source, or the inverse of a complex one.
-  template <DataScalar To, SampleSource Source, class T = RealOf<To>>
-  Matrix<To> apply_dft(const Source& source, Index rows, int threads) const {
+  template <DataScalar To, DataScalar From, class T = RealOf<To>>
+  Matrix<To> apply_dft(const detail::SourceAccess& source, Index rows, int threads) const {
     const detail::ExecutionContext context("FourierHalfPlane", threads);
     std::vector<detail::PatchBin> bins;
     bins.reserve(frequencies_.size());
     for (const auto& [row, column] : frequencies_)
       bins.push_back({row, column, std::ssize(bins) >= pair_count_});
-    const detail::PatchFft<typename Source::Scalar> fft(height_, width_, bins);
-    Matrix<To> result = detail::allocate_matrix<To>(rows, source.cols());
-    detail::map_sample_blocks(context, source, fft.get_cost(), [&] {
+    const detail::PatchFft<From> fft(height_, width_, bins);
+    Matrix<To> result = detail::allocate_matrix<To>(rows, source.get_sample_count());
+    detail::map_sample_blocks<From>(context, source, fft.get_cost(), [&] {
       return [&, buffer = detail::AlignedArray<T>(fft.get_buffer_size())](auto samples, Index count,
                                                                           Index first) mutable {
         fft.transform(samples, count, detail::as_reals(result.col(first).data()), buffer.data());

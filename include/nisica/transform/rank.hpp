@@ -6,11 +6,13 @@
 #include <nisica/data/any_source.hpp>
 #include <nisica/data/subsample.hpp>
 #include <nisica/linalg/svd.hpp>
+#include <nisica/statistics/dependence.hpp>
 #include <nisica/statistics/quantization.hpp>
 #include <nisica/transform/whitener.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -26,11 +28,11 @@ inline constexpr double max_dependency_level = 0.1;
 /// level of the median channel, and uncorrelated with all larger channels. `covariance` and
 /// `deviation` are those of the channels times `scale`.
 template <ParameterScalar S>
-std::vector<Index> find_residual_channels(const Matrix<S>& covariance,
+NISICA_COLD std::vector<Index> find_residual_channels(const Matrix<S>& covariance,
                                           const Vector<double>& deviation,
                                           const Vector<double>& scale) {
-  const Vector<double> magnitudes = deviation.cwiseProduct(invert_positive(scale));
-  const Index varying_count = (magnitudes.array() > 0).count();
+  const Vector<double> magnitudes = multiply_entries(deviation, invert_positive(scale));
+  const Index varying_count = count_above(magnitudes, 0);
   const double limit = 0x1p-44 * magnitudes(argsort_descending(magnitudes)[varying_count / 2]);
   std::vector<Index> channels;
   for (Index i = 0; i < magnitudes.size(); ++i) {
@@ -62,15 +64,14 @@ struct RoundingModel {
 
 /// `dependency_level` is the smallest relative noise that needs explaining.
 template <ParameterScalar S>
-RoundingModel infer_rounding(const ExecutionContext& context, const AnySource<S>& source,
+NISICA_COLD RoundingModel infer_rounding(const ExecutionContext& context, const AnySource<S>& source,
                              const Whitener<S>& whitener, double dependency_level) {
   const ChannelStatistics<S>& channels = whitener.channels;
   const auto count =
       static_cast<Index>(std::clamp(24 / std::sqrt(dependency_level), 128.0, 8192.0));
-  const Matrix<S> samples = draw_subsample(context, source, count, 0).transpose();
+  const Matrix<S> samples = transpose_matrix(draw_subsample(context, source, count, 0));
   const Vector<double> rms = whitener.compute_root_mean_squares();
-  const Vector<double> noise = float_noise * rms;
-  Vector<double> storage_noise = Vector<double>::Zero(noise.size());
+  Vector<double> noise = make_constant_vector(rms.size(), 0);
   context.for_each(noise.size(), [&](Index i) {
     if (channels.scale(i) == 0) return;
     const double* const first = as_reals(&samples(0, i));
@@ -82,17 +83,20 @@ RoundingModel infer_rounding(const ExecutionContext& context, const AnySource<S>
       for (Index t = 0; double& value : values) value = first[reals_per_scalar<S> * t++ + part];
       step = std::hypot(step, estimate_grid_step(values));
     }
-    storage_noise(i) = step > 0 ? step * channels.scale(i) / std::sqrt(12) : half_noise;
+    noise(i) = step > 0 ? step * channels.scale(i) / std::sqrt(12) : half_noise;
   });
-  const Index quantized_count = (storage_noise.array() > 2 * noise.array()).count();
+  Index quantized_count = 0;
   Index float_count = 0;
-  for (Index i = 0; i < noise.size(); ++i)
+  for (Index i = 0; i < noise.size(); ++i) {
+    quantized_count += noise(i) > 2 * float_noise * rms(i) ? 1 : 0;
     float_count += channels.scale(i) > 0 && channels.is_float[static_cast<std::size_t>(i)] ? 1 : 0;
-  const Index varying_count = (channels.scale.array() > 0).count();
+    noise(i) = std::max(noise(i), float_noise * rms(i));
+  }
+  const Index varying_count = count_above(channels.scale, 0);
   return {2 * quantized_count > varying_count ? Storage::quantized
           : 2 * float_count > varying_count   ? Storage::single_precision
                                               : Storage::double_precision,
-          noise.cwiseMax(storage_noise)};
+          noise};
 }
 
 /// Whether a direction at `level` times the rounding noise, whose predecessor is `gap` times as
@@ -115,82 +119,56 @@ inline bool is_noise_level(Storage storage, double level, double gap, Index trai
   return false;
 }
 
-/// Whether white row `row` of z has a distribution that is asymmetric, given the rows above it.
-/// That of a mixture of non-Gaussian sources is, and that of an error of rounding to nearest is
-/// not.
-template <ParameterScalar S>
-bool depends_on_leading_rows(const Matrix<S>& z, Index row) {
-  const Matrix<S> linear = z.transpose();
-  // An even and an odd feature of each row, with their constant and linear parts removed.
-  Matrix<S> even(linear.rows(), row + 1);
-  Matrix<S> odd(linear.rows(), row + 1);
-  for (Index j = 0; j <= row; ++j) {
-    for (Index t = 0; t < z.cols(); ++t) even(t, j) = std::exp(-std::norm(linear(t, j)) / 2);
-    odd.col(j) = even.col(j).cwiseProduct(linear.col(j));
-    even.col(j).array() -= even.col(j).mean();
-    odd.col(j) -= linear.col(j).dot(odd.col(j)) / linear.col(j).squaredNorm() * linear.col(j);
-  }
-  // Self-normalized, since the noise's variance follows the signal's magnitude.
-  const auto compute_chi_square = [](const Vector<S>& a, const Vector<S>& b) {
-    return std::norm(a.dot(b)) / (a.cwiseAbs2().dot(b.cwiseAbs2()) + 1e-300);
-  };
-  double chi_square = 0;
-  for (Index j = 0; j < row; ++j) {
-    chi_square += compute_chi_square(linear.col(row), even.col(j)) +
-                  compute_chi_square(linear.col(row), odd.col(j)) +
-                  compute_chi_square(odd.col(row), linear.col(j));
-  }
-  const auto term_count = static_cast<double>(3 * row);
-  return chi_square > 1.2 * term_count + 5 * std::sqrt(2 * term_count) + 5;
-}
-
 /// Whether `error`, a white direction of the samples `x`, is the error of truncation toward zero.
 /// That is half a step times −sign(x) in each channel, plus uniform noise. `filter` gives `error`
 /// from the channels in steps.
 template <ParameterScalar S>
 bool is_truncation_error(const Matrix<S>& error, const Matrix<S>& filter, Matrix<S> x) {
-  for (double& part : std::span(as_reals(x.data()), reals_per_scalar<S> * x.size()))
-    part = std::copysign(1.0, part);
+  for (double& part : get_reals(x)) part = std::copysign(1.0, part);
   Matrix<S> bias = multiply_matrices(filter, x);
-  bias.array() -= bias.mean();
-  return -std::real(bias.row(0).dot(error.row(0))) > 0.2 * bias.norm() * error.norm();
+  const std::span<S> values(bias.data(), bias.size());
+  const S mean = std::accumulate(values.begin(), values.end(), S{}) / static_cast<double>(x.cols());
+  for (S& value : values) value -= mean;
+  return -compute_inner_product(bias, error) >
+         0.2 * std::sqrt(compute_inner_product(bias, bias) * compute_inner_product(error, error));
 }
 
 /// Removes the whitener's noise directions. `levels` holds the square roots of the correlation
 /// matrix's eigenvalues, in descending order.
 template <ParameterScalar S>
-void remove_noise_directions(const ExecutionContext& context, const AnySource<S>& source,
+NISICA_COLD void remove_noise_directions(const ExecutionContext& context, const AnySource<S>& source,
                              Whitener<S>& whitener, const Vector<double>& levels) {
   const Index n = whitener.rank;
-  const Vector<double> deviations = whitener.coloring.rowwise().norm();
+  const Vector<double> deviations = compute_row_norms(whitener.coloring);
   const double float_level =
       float_noise *
-      whitener.compute_root_mean_squares().cwiseProduct(invert_positive(deviations)).maxCoeff();
-  const Index dependency_count = (levels.head(n).array() < max_dependency_level).count();
+      find_max(multiply_entries(whitener.compute_root_mean_squares(), invert_positive(deviations)));
+  const Index dependency_count = n - std::min(n, count_above(levels, max_dependency_level));
   bool has_candidate = dependency_count > 0 && levels(n - 1) < 4 * float_level;
   for (Index k = n - dependency_count; k < n; ++k)
     has_candidate = has_candidate || levels(k - 1) > 3 * levels(k);
   if (!has_candidate) return; // as for most data
 
-  const auto [storage, noise] = infer_rounding(context, source, whitener, levels(n - 1));
-  const JacobiSvd<S> svd(invert_positive(noise).asDiagonal() * whitener.coloring);
-  const Vector<double> t = svd.columns.colwise().norm();
+  const RoundingModel rounding = infer_rounding(context, source, whitener, levels(n - 1));
+  const Storage storage = rounding.storage;
+  const JacobiSvd<S> svd = compute_svd(scale_rows(invert_positive(rounding.noise), whitener.coloring));
+  const Vector<double> t = svd.compute_singular_values();
   const auto is_signal = [&](Index k) {
     // A fine grid holds no exact lattice, though discrete sources make its errors dependent.
     if (storage == Storage::quantized && t(0) > 1000 && t(k) < 1.3) return false;
-    const Matrix<S> axes = svd.rotation.leftCols(k + 1).adjoint();
+    const Matrix<S> axes = copy_rows(compute_adjoint(svd.rotation), 0, k + 1);
     const Matrix<S> x = draw_subsample(context, source, 20'000, 0);
     const Matrix<S> z = whitener.compute_outputs(context, axes, AnySource(x));
     const Matrix<S> filter =
-        multiply_matrices<S>(axes.row(k), whitener.whitening) * noise.asDiagonal();
-    return depends_on_leading_rows(z, k) &&
-           !(storage == Storage::quantized && is_truncation_error<S>(z.row(k), filter, x));
+        scale_columns(multiply_matrices(copy_rows(axes, k, k + 1), whitener.whitening), rounding.noise);
+    return is_asymmetric_given_others(transpose_matrix(z)) &&
+           !(storage == Storage::quantized && is_truncation_error(copy_rows(z, k, k + 1), filter, x));
   };
   for (Index k = n - dependency_count; k < n; ++k) {
     const bool is_below_rounding = storage == Storage::single_precision && t(k) < 2;
     const double gap = t(k - 1) / t(k);
     if (is_below_rounding || (is_noise_level(storage, t(k), gap, n - k, n) && !is_signal(k))) {
-      whitener.restrict_to_axes(svd.rotation.leftCols(k));
+      whitener.restrict_to_axes(svd.rotation, k);
       whitener.rank = k;
       whitener.rank_is_uncertain = gap < 30 || t(k) > 100;
       return;

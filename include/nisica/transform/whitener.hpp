@@ -2,15 +2,14 @@
 #pragma once
 
 #include <nisica/data/any_source.hpp>
-#include <nisica/data/subsample.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/linalg/algebra.hpp>
 #include <nisica/linalg/svd.hpp>
 #include <nisica/statistics/channels.hpp>
 #include <nisica/transform/linear.hpp>
 
+#include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <utility>
 
 namespace nisica::detail {
@@ -31,58 +30,75 @@ struct Whitener {
   Index get_component_count() const { return whitening.rows(); }
 
   /// 1 / scale, or zero for a constant channel.
-  Vector<double> get_units() const { return invert_positive(channels.scale); }
+  Vector<double> get_inverse_scale() const { return invert_positive(channels.scale); }
+
+  /// The same, divided by its maximum, so that no square overflows.
+  NISICA_COLD Vector<double> get_relative_units() const {
+    Vector<double> units = get_inverse_scale();
+    scale_values(get_reals(units), 1 / find_max(units));
+    return units;
+  }
 
   /// The factor by which whitening amplifies relative rounding errors in x.
   double compute_error_amplification() const {
-    const Vector<double> variances = coloring.rowwise().squaredNorm();
-    return std::sqrt((whitening.cwiseAbs2() * variances.asDiagonal()).rowwise().sum().maxCoeff());
+    return find_max(compute_row_norms(scale_columns(whitening, compute_row_norms(coloring))));
   }
 
   /// Each scaled channel's root mean square about zero, which determines its rounding error.
-  Vector<double> compute_root_mean_squares() const {
-    return (coloring.rowwise().squaredNorm() +
-            channels.mean.cwiseAbs().cwiseProduct(channels.scale).cwiseAbs2())
-        .cwiseSqrt();
+  NISICA_COLD Vector<double> compute_root_mean_squares() const {
+    const Vector<double> variances = compute_squared_row_norms(coloring);
+    return make_vector(variances.size(), [&](Index i) {
+      return std::sqrt(variances(i) + std::norm(channels.mean(i) * channels.scale(i)));
+    });
   }
 
   /// Each channel's standard deviation in its own units, divided by a common factor.
   Vector<double> compute_relative_deviations() const {
-    const Vector<double> units = get_units();
-    return coloring.rowwise().norm().cwiseProduct(units / units.maxCoeff());
+    return multiply_entries(compute_row_norms(coloring), get_relative_units());
   }
 
-  /// Replaces z by axesᴴ z, where `axes` has orthonormal columns.
-  void restrict_to_axes(const Matrix<S>& axes) {
-    whitening = multiply_matrices<S>(axes.adjoint(), whitening);
+  /// The matrix that gives w z from x − mean.
+  NISICA_COLD Matrix<S> convert_from_white_space(const Matrix<S>& w) const {
+    return scale_columns(multiply_matrices(w, whitening), channels.scale);
+  }
+
+  /// The inverse conversion, with rows of unit norm.
+  NISICA_COLD Matrix<S> convert_to_white_space(const Matrix<S>& unmixing) const {
+    const Matrix<S> w = multiply_matrices(scale_columns(unmixing, get_inverse_scale()), coloring);
+    const Vector<double> factors = make_vector(w.rows(), [&](Index i) { // avoid overflow
+      return 1 / compute_max_abs_part(copy_rows(w, i, i + 1));
+    });
+    return normalize_rows(scale_rows(factors, w));
+  }
+
+  /// Replaces z by Aᴴ z, where A is the first `count` of the orthonormal columns of `rotation`.
+  NISICA_COLD void restrict_to_axes(const Matrix<S>& rotation, Index count) {
+    const Matrix<S> axes = select_columns(rotation, list_indices(count));
+    const Matrix<S> adjoint = compute_adjoint(axes);
+    whitening = multiply_matrices(adjoint, whitening);
     coloring = multiply_matrices(coloring, axes);
-    if (pseudo_covariance.size() > 0)
-      pseudo_covariance = apply_congruence<S>(axes.adjoint(), pseudo_covariance);
+    if constexpr (ComplexScalar<S>) {
+      if (pseudo_covariance.size() > 0)
+        pseudo_covariance = apply_congruence(adjoint, pseudo_covariance);
+    }
   }
 
   /// Keeps the first `count` principal components of the channels, in their own units times
   /// `channel_weights`.
   void reduce_to_principal_components(Index count, const Vector<double>& channel_weights) {
-    restrict_to_axes(find_principal_components(channel_weights).rotation.leftCols(count));
+    restrict_to_axes(find_principal_components(channel_weights).rotation, count);
   }
 
   /// The squared norms of the result's columns are the components' relative variances.
-  JacobiSvd<S> find_principal_components(const Vector<double>& channel_weights) const {
-    const Vector<double> units = get_units() / get_units().maxCoeff();
-    return JacobiSvd<S>(units.cwiseProduct(channel_weights).asDiagonal() * coloring);
+  NISICA_COLD JacobiSvd<S> find_principal_components(const Vector<double>& channel_weights) const {
+    return compute_svd(scale_rows(multiply_entries(get_relative_units(), channel_weights), coloring));
   }
 
   /// w z for the samples of `source`.
-  Matrix<S> compute_outputs(const ExecutionContext& context, const Matrix<S>& w,
+  NISICA_COLD Matrix<S> compute_outputs(const ExecutionContext& context, const Matrix<S>& w,
                             const AnySource<S>& source) const {
     return collect_tiles(context, multiply_tiles(multiply_matrices(w, whitening),
                                                  source.get_tiles(channels.mean, channels.scale)));
-  }
-
-  /// w z for at most `max_count` seeded samples, the same on every rank.
-  Matrix<S> sample_outputs(const ExecutionContext& context, const AnySource<S>& source,
-                           const Matrix<S>& w, Index max_count, std::int64_t seed) const {
-    return compute_outputs(context, w, AnySource(draw_subsample(context, source, max_count, seed)));
   }
 
   struct Model {
@@ -93,30 +109,31 @@ struct Whitener {
 
   /// The map from x to w z, with each output's sign or phase chosen so that the largest entry of
   /// its column of the mixing matrix is real and positive.
-  Model make_model(const Matrix<S>& w, const Matrix<S>& w_inverse) const {
-    Matrix<S> unmixing = multiply_matrices(w, whitening) * channels.scale.asDiagonal();
-    Matrix<S> mixing = get_units().asDiagonal() * multiply_matrices(coloring, w_inverse);
-    Vector<S> phases(mixing.cols());
-    for (Index i = 0; i < mixing.cols(); ++i) {
-      Index largest_row = 0;
-      const double magnitude = mixing.col(i).cwiseAbs().maxCoeff(&largest_row);
-      phases(i) = mixing(largest_row, i) / magnitude;
-      unmixing.row(i) *= phases(i);
-      mixing.col(i) *= Eigen::numext::conj(phases(i));
-    }
+  NISICA_COLD Model make_model(const Matrix<S>& w, const Matrix<S>& w_inverse) const {
+    Matrix<S> mixing = scale_rows(get_inverse_scale(), multiply_matrices(coloring, w_inverse));
+    Vector<S> phases = make_vector<S>(mixing.cols(), [&](Index j) {
+      const std::span<S> column = get_column(mixing, j);
+      const S largest = *std::max_element(column.begin(), column.end(),
+                                          [](S a, S b) { return std::abs(a) < std::abs(b); });
+      const S phase = largest / std::abs(largest);
+      for (S& entry : column) entry *= Eigen::numext::conj(phase);
+      return phase;
+    });
+    Matrix<S> unmixing = scale_rows(phases, convert_from_white_space(w));
     return {{std::move(unmixing), std::move(mixing), channels.mean}, std::move(phases)};
   }
 
   /// Keeps the directions of `factor`, where covariance = factor factorᴴ, that exceed `noise`.
-  void truncate_to_rank(const Matrix<S>& factor, const Vector<double>& noise) {
-    const Matrix<S> directions = JacobiSvd<S>(invert_positive(noise).asDiagonal() * factor).columns;
-    const Vector<double> squares = directions.colwise().squaredNorm();
-    rank = (squares.array() > 1).count();
-    rank_is_uncertain = (squares.array() > 0.01 && squares.array() < 100).any();
-    coloring = noise.asDiagonal() * directions.leftCols(rank);
-    whitening = (invert_positive(noise).asDiagonal() * directions.leftCols(rank) *
-                 invert_positive(squares.head(rank)).asDiagonal())
-                    .adjoint();
+  NISICA_COLD void truncate_to_rank(const Matrix<S>& factor, const Vector<double>& noise) {
+    const Vector<double> weights = invert_positive(noise);
+    const JacobiSvd<S> svd = compute_svd(scale_rows(weights, factor));
+    const Vector<double> squares = compute_squared_column_norms(svd.columns);
+    rank = count_above(squares, 1);
+    rank_is_uncertain = count_above(squares, 0.01) > count_above(squares, 100);
+    const Matrix<S> directions = select_columns(svd.columns, list_indices(rank));
+    coloring = scale_rows(noise, directions);
+    whitening =
+        compute_adjoint(scale_columns(scale_rows(weights, directions), invert_positive(squares)));
   }
 };
 

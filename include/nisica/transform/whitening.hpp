@@ -4,7 +4,6 @@
 #include <nisica/data/any_source.hpp>
 #include <nisica/data/context.hpp>
 #include <nisica/transform/component_count.hpp>
-#include <nisica/transform/compute_whitener.hpp>
 #include <nisica/transform/linear.hpp>
 
 namespace nisica {
@@ -35,6 +34,10 @@ inline void validate_options(const char* function_name, const WhiteningOptions& 
   ComponentCountRule(options).validate(function_name, options.components > 0);
 }
 
+template <ParameterScalar S>
+LinearMap<S> fit_whitening(const ExecutionContext& context, const AnySource<S>& source,
+                           const WhiteningOptions& options);
+
 } // namespace detail
 
 /// The PCA whitening of `x` (channels x samples): the map D^(−1/2) Uᴴ (x − mean) for the covariance
@@ -52,19 +55,11 @@ LinearMap<S> whiten(const X& x, const WhiteningOptions& options = {}) {
        {"max_components", static_cast<double>(options.max_components)},
        {"component_estimator", static_cast<double>(options.component_estimator)}},
       [&] { detail::validate_options("whiten", options); });
-  return context.run([&] {
-    const detail::AnySource source(x);
-    detail::check_shape(context, source, std::max(options.components, options.max_components));
-    auto whitener = detail::compute_whitener(context, source, options.epsilon);
-    detail::check_rank("whiten", options.components, whitener.rank);
-    const Vector<double> weights = Vector<double>::Ones(x.rows());
-    const Index count = options.components > 0
-                            ? options.components
-                            : detail::ComponentCountRule(options).select_count(whitener, weights);
-    whitener.reduce_to_principal_components(count, weights);
-    const Matrix<S> identity = Matrix<S>::Identity(count, count);
-    return whitener.make_model(identity, identity).map;
-  });
+  return context.run([&] { return detail::fit_whitening(context, detail::AnySource(x), options); });
 }
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/transform/impl/whitening.hpp>
+#endif

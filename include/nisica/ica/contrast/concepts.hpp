@@ -6,6 +6,7 @@
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/kernel/tile.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <concepts>
 
@@ -27,8 +28,8 @@ struct RowSums {
   Vector<Complex> conjugate_slope;
 
   explicit RowSums(Index row_count)
-      : loss(Vector<double>::Zero(row_count)), slope(Vector<double>::Zero(row_count)),
-        conjugate_slope(Vector<Complex>::Zero(row_count)) {}
+      : loss(detail::make_constant_vector(row_count, 0)), slope(loss),
+        conjugate_slope(detail::make_constant_vector<Complex>(row_count, 0)) {}
 };
 
 /// A loss on a tile of outputs, for data of scalar type S.

@@ -185,7 +185,7 @@ std::vector<Index> get_subspace_sizes(const C& contrast, Index row_count) {
 /// The symmetric matrix of `get_coupling`, which is called for i > j.
 template <HasCoupling C>
 Matrix<double> get_coupling_matrix(const C& contrast, Index row_count) {
-  Matrix<double> coupling = Matrix<double>::Zero(row_count, row_count);
+  Matrix<double> coupling = make_zero_matrix<double>(row_count, row_count);
   for (Index i = 0; i < row_count; ++i) {
     for (Index j = 0; j < i; ++j) coupling(i, j) = coupling(j, i) = contrast.get_coupling(i, j);
   }

@@ -2,9 +2,8 @@
 // of sign does not change the objective's value, and fits with different signs are comparable.
 #pragma once
 
-#include <nisica/ica/contrast/traits.hpp>
+#include <nisica/ica/contrast/any_contrast.hpp>
 #include <nisica/kernel/tile.hpp>
-#include <nisica/optimize/group.hpp>
 
 #include <algorithm>
 #include <array>
@@ -45,8 +44,8 @@ struct GaussianQuadrature {
 
 /// The values for the signs + and −. On the general linear group they are at the best scale, and
 /// include the objective's Gaussian and determinant terms.
-template <ParameterScalar S, class Group, SwitchesSign C>
-std::array<double, 2> compute_gaussian_values(const C& contrast, Index row_count) {
+template <ParameterScalar S>
+[[gnu::noinline]] std::array<double, 2> compute_gaussian_values(const AnyLoss<S>& loss, Index row_count, bool is_unitary) {
   using Quadrature = GaussianQuadrature<S>;
   // The contrast returns one sum per row, so each row of a tile of two samples holds ± one node.
   typename Quadrature::Values losses{};
@@ -61,16 +60,16 @@ std::array<double, 2> compute_gaussian_values(const C& contrast, Index row_count
       std::fill_n(y.get_line(line), y.get_padded_sample_count(), node);
       y.get_line(line)[0] = -node;
     }
-    sums.loss.setZero();
-    contrast.template evaluate<Wanted{true, HasSlope<C>}>(y, sums);
+    std::fill_n(sums.loss.data(), row_count, 0.0);
+    loss.evaluate(y, sums, /*is_score_only*/ false);
     for (Index row = 0; row < std::min(row_count, Quadrature::node_count - first); ++row)
       losses[first + row] = sums.loss(row) / 2;
   }
-  if constexpr (std::same_as<Group, Unitary>) {
+  if (is_unitary) {
     static const typename Quadrature::Values weights = Quadrature::compute_weights(0);
     const double mean = Quadrature::integrate(weights, losses);
     return {mean, -mean};
-  } else {
+  }
     std::array<double, 2> minima{infinity, infinity};
     for (int step = -50; step <= 50; ++step) {
       const double t = step / 40.0;
@@ -78,8 +77,7 @@ std::array<double, 2> compute_gaussian_values(const C& contrast, Index row_count
       const double rest = Quadrature::k * (std::exp(t) - t);
       minima = {std::min(minima[0], rest + mean), std::min(minima[1], rest - mean)};
     }
-    return minima;
-  }
+  return minima;
 }
 
 } // namespace nisica::detail

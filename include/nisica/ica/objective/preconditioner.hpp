@@ -8,7 +8,7 @@
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/ica/objective/evaluation.hpp>
-#include <nisica/optimize/group.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -20,10 +20,11 @@ inline constexpr double min_curvature = 0.01;
 /// Rotating the pair (i, j) by ω changes the value by h |ω|² + Re(ē ω²), where h = (κᵢ + κⱼ) / 2.
 /// The second term is nonzero only for non-circular complex sources.
 template <ParameterScalar S>
-Matrix<S> precondition(Unitary /*group*/, const IcaEvaluation<S>& evaluation,
+[[gnu::noinline]] Matrix<S> precondition_rotation(const IcaEvaluation<S>& evaluation,
                        const Matrix<double>& slope_covariance, Matrix<S> direction) {
-  const Vector<double> kappa =
-      (evaluation.slope - evaluation.gradient.diagonal().real()).cwiseAbs();
+  const Vector<double> kappa = make_vector(direction.rows(), [&](Index i) {
+    return std::abs(evaluation.slope(i) - std::real(evaluation.gradient(i, i)));
+  });
   for (Index j = 0; j < direction.cols(); ++j) {
     for (Index i = 0; i < direction.rows(); ++i) {
       double h = (kappa(i) + kappa(j)) / 2;
@@ -32,12 +33,12 @@ Matrix<S> precondition(Unitary /*group*/, const IcaEvaluation<S>& evaluation,
       S& entry = direction(i, j);
       if constexpr (ComplexScalar<S>) {
         const Complex e =
-            (evaluation.conjugate_slope(i) * conj(evaluation.pseudo_covariance(j, j)) +
-             conj(evaluation.conjugate_slope(j)) * evaluation.pseudo_covariance(i, i)) /
+            (evaluation.conjugate_slope(i) * std::conj(evaluation.pseudo_covariance(j, j)) +
+             std::conj(evaluation.conjugate_slope(j)) * evaluation.pseudo_covariance(i, i)) /
             2.0;
-        const double e_magnitude = std::sqrt(norm(e));
+        const double e_magnitude = std::sqrt(std::norm(e));
         if (i != j && e_magnitude > 0) {
-          const Complex reflected = e / e_magnitude * conj(entry);
+          const Complex reflected = e / e_magnitude * std::conj(entry);
           entry = (entry + reflected) / (2 * std::max(h + e_magnitude, min_curvature)) +
                   (entry - reflected) / (2 * std::max(std::abs(h - e_magnitude), min_curvature));
           continue;
@@ -51,7 +52,7 @@ Matrix<S> precondition(Unitary /*group*/, const IcaEvaluation<S>& evaluation,
 
 /// Each pair has the Hessian [hᵢⱼ c; c hⱼᵢ], with hᵢⱼ = E ψ′ᵢ · E |yⱼ|² and c from the determinant.
 template <ParameterScalar S>
-Matrix<S> precondition(GeneralLinear /*group*/, const IcaEvaluation<S>& evaluation,
+[[gnu::noinline]] Matrix<S> precondition_general_step(const IcaEvaluation<S>& evaluation,
                        const Matrix<double>& slope_covariance, const Matrix<S>& direction) {
   constexpr double c = reals_per_scalar<S>;
   const auto compute_curvature = [&](Index i, Index j) {
@@ -74,5 +75,8 @@ Matrix<S> precondition(GeneralLinear /*group*/, const IcaEvaluation<S>& evaluati
   }
   return result;
 }
+
+NISICA_PRECOMPILE(precondition_rotation);
+NISICA_PRECOMPILE(precondition_general_step);
 
 } // namespace nisica::detail

@@ -1,12 +1,10 @@
 // Estimates how well each source is separated, from the asymptotic variance of the estimator.
 #pragma once
 
-#include <nisica/ica/objective/objective.hpp>
+#include <nisica/ica/objective/ica_objective.hpp>
 #include <nisica/kernel/tile.hpp>
 
 #include <cmath>
-#include <tuple>
-#include <type_traits>
 #include <utility>
 
 namespace nisica::detail {
@@ -20,11 +18,11 @@ struct ScoreSums {
   Vector<double> score_power;
   Vector<double> cross_power;
 
-  explicit ScoreSums(Index n)
-      : output(Vector<S>::Zero(n)), score(output), output_power(Vector<double>::Zero(n)),
+  [[gnu::noinline]] explicit ScoreSums(Index n)
+      : output(make_constant_vector<S>(n, 0)), score(output), output_power(make_constant_vector(n, 0)),
         score_power(output_power), cross_power(output_power) {}
 
-  auto get_fields() { return std::tie(output, score, output_power, score_power, cross_power); }
+  void list_fields(FieldList& fields) { fields.add(output, score, output_power, score_power, cross_power); }
 
   /// For means: the variance of ψ that its regression on y leaves.
   double compute_residual_variance(Index i) const {
@@ -34,18 +32,18 @@ struct ScoreSums {
   }
 };
 
-template <DataScalar T, class C>
+template <DataScalar T>
 class ScoreAccumulator {
   using S = DoublePrecision<T>;
 
 public:
-  ScoreAccumulator(const C& contrast, Index n)
-      : contrast_(contrast), scores_(n), discarded_sums_(n), sums_(n) {}
+  ScoreAccumulator(const AnyLoss<S>& loss, Index n)
+      : loss_(loss), scores_(n), discarded_sums_(n), sums_(n) {}
 
   void add_tile(Tile<T> y, Index /*first*/) {
     const Tile<T> scores = scores_.get_tile(y.samples());
     copy_tile(y, scores);
-    contrast_.template evaluate<Wanted{true, HasSlope<C>}>(scores, discarded_sums_);
+    loss_.evaluate(scores, discarded_sums_, /*is_score_only*/ true);
     dispatch_tiles([this](auto outputs, auto psi) { this->add_products(outputs, psi); }, y, scores);
   }
 
@@ -69,15 +67,15 @@ private:
         score_power += norm(psi);
         sum_power += norm(value + psi);
       }
-      sums_.output(row) += output.sum();
-      sums_.score(row) += score.sum();
-      sums_.output_power(row) += output_power.sum();
-      sums_.score_power(row) += score_power.sum();
-      sums_.cross_power(row) += (sum_power - output_power - score_power).sum() / 2;
+      sums_.output.data()[row] += output.sum();
+      sums_.score.data()[row] += score.sum();
+      sums_.output_power.data()[row] += output_power.sum();
+      sums_.score_power.data()[row] += score_power.sum();
+      sums_.cross_power.data()[row] += (sum_power - output_power - score_power).sum() / 2;
     }
   }
 
-  const C& contrast_;
+  const AnyLoss<S>& loss_;
   TileBuffer<T> scores_;
   RowSums discarded_sums_;
   ScoreSums<S> sums_;
@@ -90,24 +88,24 @@ private:
 ///     general linear:  Vᵢⱼ = ((τⱼ + μ)² γᵢ + μ² γⱼ + μ² τⱼ²) / (τᵢ τⱼ + μ τᵢ + μ τⱼ)², μ = E ψ ȳ
 ///
 /// (Tichavský, Koldovský and Oja 2006; Pham and Garat 1997).
-template <ParameterScalar S, class C, class Group>
-Vector<double> estimate_separation_errors(IcaObjective<S, C, Group>& objective,
+template <ParameterScalar S>
+[[gnu::noinline]] Vector<double> estimate_separation_errors(IcaObjective<S>& objective,
                                           const Matrix<S>& w) {
   const Index n = w.rows();
-  const IcaEvaluation<S> evaluation = objective(w);
+  const IcaEvaluation<S> evaluation = objective.evaluate(w);
   const Vector<double>& tau = evaluation.stability;
   const WhitenedData<S>& data = objective.get_data();
-  const auto make_accumulator = [&]<class T>(std::type_identity<T> /*scalar_type*/) {
-    return ScoreAccumulator<T, C>(objective.contrast(), n);
+  const auto make_accumulator = [&] {
+    return ScoreAccumulator<SinglePrecision<S>>(objective.get_contrast(), n);
   };
   const ScoreSums<S> means =
-      data.reduce_outputs(w, data.select_screening_pass(), 50, make_accumulator).compute_means();
+      data.reduce_outputs(w, data.get_passes().select_screening_pass(), 50, make_accumulator).compute_means();
   Vector<double> gamma(n);
   for (Index i = 0; i < n; ++i)
     gamma(i) = means.compute_residual_variance(i) * evaluation.variance(i);
 
   const auto compute_variance = [&](Index i, Index j) {
-    if (std::same_as<Group, Unitary>)
+    if (objective.is_unitary())
       return (gamma(i) + gamma(j) + tau(j) * tau(j)) / std::pow(tau(i) + tau(j), 2);
     constexpr double mu = reals_per_scalar<S>;
     return (std::pow(tau(j) + mu, 2) * gamma(i) + mu * mu * (gamma(j) + tau(j) * tau(j))) /

@@ -5,8 +5,10 @@
 #include <nisica/core/matrix.hpp>
 #include <nisica/ica/search/pair_entropy.hpp>
 
+#include <array>
 #include <cmath>
 #include <complex>
+#include <cstddef>
 #include <numbers>
 
 namespace nisica::detail {
@@ -19,13 +21,17 @@ public:
     for (Index t = 0; t < count; ++t) {
       const Complex x = a[t];
       const Complex y = b[t];
-      const Complex cross = multiply(conj(x), y);
-      const Eigen::Vector4d v(norm(x), norm(y), cross.real(), cross.imag());
-      second_order_ += v;
-      fourth_order_.noalias() += v * v.transpose();
-      aa_ += multiply(x, x);
-      ab_ += multiply(x, y);
-      bb_ += multiply(y, y);
+      const Complex cross = multiply_finite(conj(x), y);
+      const Terms v{norm(x), norm(y), cross.real(), cross.imag()};
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < v.size(); ++i) {
+        second_order_[i] += v[i];
+#pragma GCC unroll 4
+        for (std::size_t j = 0; j < v.size(); ++j) fourth_order_[i][j] += v[i] * v[j];
+      }
+      aa_ += multiply_finite(x, x);
+      ab_ += multiply_finite(x, y);
+      bb_ += multiply_finite(y, y);
     }
     count_ = static_cast<double>(count);
   }
@@ -33,20 +39,23 @@ public:
   /// (E|y|⁴ − |E y²|²) / (E|y|²)² − 2 for y = α a + β b.
   double compute_kurtosis(Complex alpha, Complex beta) const {
     const Complex cross = 2.0 * conj(alpha) * beta;
-    const Eigen::Vector4d weights(norm(alpha), norm(beta), cross.real(), -cross.imag());
+    const Terms weights{norm(alpha), norm(beta), cross.real(), -cross.imag()};
     const Complex square = alpha * alpha * aa_ + 2.0 * alpha * beta * ab_ + beta * beta * bb_;
-    const double power = weights.dot(second_order_);
-    return (count_ * weights.dot(fourth_order_ * weights) - norm(square)) / (power * power) - 2;
+    double power = 0;
+    double fourth_moment = 0;
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      power += weights[i] * second_order_[i];
+      for (std::size_t j = 0; j < weights.size(); ++j)
+        fourth_moment += weights[i] * weights[j] * fourth_order_[i][j];
+    }
+    return (count_ * fourth_moment - norm(square)) / (power * power) - 2;
   }
 
 private:
-  /// Unlike operator*, this does not branch on NaN.
-  static Complex multiply(Complex x, Complex y) {
-    return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
-  }
+  using Terms = std::array<double, 4>;
 
-  Eigen::Vector4d second_order_ = Eigen::Vector4d::Zero();
-  Eigen::Matrix4d fourth_order_ = Eigen::Matrix4d::Zero();
+  Terms second_order_{};
+  std::array<Terms, 4> fourth_order_{};
   Complex aa_;
   Complex ab_;
   Complex bb_;

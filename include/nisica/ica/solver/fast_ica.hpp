@@ -17,28 +17,37 @@
 namespace nisica {
 namespace detail {
 
-/// The fixed-point update w ← E[ψ zᴴ] − E ψ′ w − E[∂ψ/∂ȳ] E[ȳ zᴴ], as a matrix that multiplies W
-/// (Hyvärinen 1999; the last term is from Novey and Adalı 2008).
+/// The fixed-point update E[ψ zᴴ] − E ψ′ w of each of the `rows` w (Hyvärinen 1999), given the first
+/// term as `gradient`.
 template <ParameterScalar S>
-Matrix<S> compute_fixed_point_update(const IcaEvaluation<S>& evaluation,
-                                     bool use_pseudo_covariance) {
-  Matrix<S> update = -evaluation.gradient;
-  update.diagonal() += evaluation.slope;
+Matrix<S> compute_fixed_point_update(Matrix<S> gradient, const Vector<double>& slopes,
+                                     Matrix<S> rows) {
+  return add_scaled(std::move(gradient), -1, scale_rows(slopes, std::move(rows)));
+}
+
+/// The update of all rows, as a matrix that multiplies W. With `use_pseudo_covariance` it has the
+/// term −E[∂ψ/∂ȳ] E[ȳ zᴴ] of Novey and Adalı (2008).
+template <ParameterScalar S>
+[[gnu::noinline]] Matrix<S> compute_symmetric_update(const IcaEvaluation<S>& evaluation,
+                                   [[maybe_unused]] bool use_pseudo_covariance) {
+  const Index n = evaluation.gradient.rows();
+  Matrix<S> update =
+      compute_fixed_point_update(evaluation.gradient, evaluation.slope, make_identity<S>(n));
   if constexpr (ComplexScalar<S>) {
-    if (use_pseudo_covariance)
-      update += evaluation.conjugate_slope.asDiagonal() * evaluation.pseudo_covariance.conjugate();
-  }
-  // A row's sign or phase is arbitrary. Preserving it makes W converge, not only its directions.
-  for (Index i = 0; i < update.rows(); ++i) {
-    const S diagonal_entry = update(i, i);
-    if (diagonal_entry == S{}) {
-      update(i, i) = 1e-8;
-    } else {
-      update.row(i) *= std::abs(diagonal_entry) / diagonal_entry;
+    if (use_pseudo_covariance) { // the pseudo-covariance is symmetric
+      update = add_scaled(std::move(update), -1,
+                          scale_rows(evaluation.conjugate_slope, compute_adjoint(evaluation.pseudo_covariance)));
     }
   }
-  return update;
+  // A row's sign or phase is arbitrary. Preserving it makes W converge, not only its directions.
+  const Vector<S> phases = make_vector<S>(n, [&](Index i) {
+    if (update(i, i) == S{}) update(i, i) = -1e-8;
+    return std::abs(update(i, i)) / update(i, i);
+  });
+  return scale_rows(phases, std::move(update));
 }
+
+NISICA_PRECOMPILE(compute_symmetric_update);
 
 /// The point after one FastICA step; or nothing if the update no longer rotates W although the
 /// gradient has not vanished, which only the pseudo-covariance term causes.
@@ -46,7 +55,7 @@ template <ParameterScalar S, class Objective>
 auto evaluate_fixed_point_step(Walk<S, Objective>& walk, bool use_pseudo_covariance)
     -> std::optional<typename Walk<S, Objective>::Point> {
   const auto& point = walk.here();
-  const Matrix<S> update = compute_fixed_point_update(point.evaluation, use_pseudo_covariance);
+  const Matrix<S> update = compute_symmetric_update(point.evaluation, use_pseudo_covariance);
   if (ComplexScalar<S> && use_pseudo_covariance &&
       4 * compute_max_norm(Unitary::project(update)) < compute_max_norm(point.gradient))
     return std::nullopt;
@@ -76,7 +85,7 @@ struct FastIca {
     if (!memory.is_past_fixed_point)
       next = detail::evaluate_fixed_point_step(walk, pseudo_covariance);
     memory.is_past_fixed_point = !next;
-    if (!next) next = walk.probe(-walk.precondition(walk.here().gradient));
+    if (!next) next = walk.probe(detail::scale_matrix(walk.precondition(walk.here().gradient), -1));
     if (!next->is_finite()) return false;
     walk.move_to(std::move(*next));
     return true;

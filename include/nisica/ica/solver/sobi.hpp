@@ -1,82 +1,11 @@
 // SOBI: joint diagonalization of lagged covariances.
 #pragma once
 
-#include <nisica/ica/objective/objective.hpp>
-#include <nisica/ica/solver/own_criterion.hpp>
-#include <nisica/optimize/diagonalize_jointly.hpp>
-#include <nisica/statistics/lagged_covariance.hpp>
+#include <nisica/ica/solver/any_solver.hpp>
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <numeric>
 #include <vector>
 
 namespace nisica {
-namespace detail {
-
-/// Tests each pair of white outputs for different autocorrelations ρ at the given lags.
-///
-/// If two independent outputs have one spectrum, then ρᵢ − ρⱼ has the variance of twice their
-/// symmetrized cross-correlation (half of that for complex data). Whitening removes ρ times the
-/// cross-correlation at lag 0 from it. The variance is estimated from consecutive batches of
-/// samples, so it holds for any distribution and for nonstationary sources.
-template <ParameterScalar S>
-class SpectrumTest {
-public:
-  SpectrumTest(const WhitenedData<S>& data, const Matrix<S>& w, std::vector<Index> lags)
-      : lag_count_(std::ssize(lags)), diagonals_(Matrix<S>::Zero(w.rows(), lag_count_ + 1)),
-        pair_counts_(Vector<double>::Zero(lag_count_ + 1)),
-        squares_(Matrix<double>::Zero(w.size(), lag_count_ + 1)),
-        cross_products_(Matrix<S>::Zero(w.size(), lag_count_ + 1)) {
-    constexpr Index batch_count = 32;
-    lags.push_back(0);
-    const TileSource<S> y = get_exact_outputs(data, w);
-    for (Index batch = 0; batch < batch_count; ++batch) {
-      const LaggedSums<S> sums = sum_lagged_products(
-          data.get_context(), y, data.get_source().get_mask(), lags,
-          {batch * y.sample_count / batch_count, (batch + 1) * y.sample_count / batch_count});
-      pair_counts_ += sums.pair_counts;
-      const Matrix<S> at_zero = sums.get_sum(lag_count_);
-      for (Index k = 0; k <= lag_count_; ++k) {
-        const Matrix<S> sum = sums.get_sum(k);
-        diagonals_.col(k) += sum.diagonal();
-        for (Index entry = 0; entry < sum.size(); ++entry) {
-          squares_(entry, k) += std::norm(sum(entry));
-          cross_products_(entry, k) += Eigen::numext::conj(sum(entry)) * at_zero(entry);
-        }
-      }
-    }
-  }
-
-  /// Σ |ρᵢ − ρⱼ|² over the lags, divided by its expectation for equal spectra. It is NaN for 0 / 0.
-  double compute_statistic(Index i, Index j) const {
-    double distance = 0;
-    double variance = 0;
-    for (Index k = 0; k < lag_count_; ++k) {
-      const double count = pair_counts_(k);
-      distance += std::norm((diagonals_(i, k) - diagonals_(j, k)) / count);
-      const S factor = (diagonals_(i, k) + diagonals_(j, k)) / (2 * pair_counts_(lag_count_));
-      for (const Index entry : {i + j * diagonals_.rows(), j + i * diagonals_.rows()}) {
-        // Σ over the batches of |sum at this lag − factor · sum at lag 0|².
-        variance += (squares_(entry, k) - 2 * std::real(factor * cross_products_(entry, k)) +
-                     std::norm(factor) * squares_(entry, lag_count_)) /
-                    (count * count);
-      }
-    }
-    return distance / (2.0 / reals_per_scalar<S> * std::max(variance, 0.0));
-  }
-
-private:
-  Index lag_count_;
-  // One column or entry per lag, with lag 0 last.
-  Matrix<S> diagonals_;
-  Vector<double> pair_counts_;
-  Matrix<double> squares_;
-  Matrix<S> cross_products_;
-};
-
-} // namespace detail
 
 /// SOBI (Belouchrani, Abed-Meraim, Cardoso and Moulines, "A blind source separation technique using
 /// second-order statistics", IEEE Trans. Signal Process. 45, 1997): the rotation that jointly
@@ -93,74 +22,22 @@ struct Sobi {
   /// `ica` throws InvalidInput beyond these.
   static constexpr Index max_lag_count = 2000;
   static constexpr Index max_lag = 100'000;
-
-  static constexpr bool separates_gaussian_sources = true;
-
-  template <ParameterScalar S>
-  void validate(Index /*component_count*/) const {
-    const Index count = lags.empty() ? lag_count : std::ssize(lags);
-    detail::check_argument(count > 0 && count <= max_lag_count,
-                           "Sobi: ", lags.empty() ? "lag_count" : "lags.size()", " = ", count,
-                           " must be from 1 to ", max_lag_count);
-    for (Index index = 0; const Index lag : lags) {
-      detail::check_argument(lag > 0 && lag <= max_lag, "Sobi: lags[", index++, "] = ", lag,
-                             " must be from 1 to ", max_lag);
-    }
-  }
-
-  template <ParameterScalar S>
-  Status solve(detail::IcaObjective<S, detail::NoContrast>& objective, Matrix<S>& w,
-               detail::StoppingRule rule, detail::ProgressMonitor& monitor) const {
-    const detail::WhitenedData<S>& data = objective.get_data();
-    const std::vector<Index> all_lags = list_lags();
-    std::uint32_t checksum = 0;
-    for (const Index lag : all_lags)
-      checksum = 1'000'003 * checksum + static_cast<std::uint32_t>(lag);
-    data.get_context().check_shared_settings(
-        {{"the checksum of Sobi's lags", static_cast<double>(checksum)}});
-
-    const detail::TileSource<S> y = get_exact_outputs(data, w);
-    const detail::LaggedSums<S> sums = detail::sum_lagged_products(
-        data.get_context(), y, data.get_source().get_mask(), all_lags, {0, y.sample_count});
-    data.count_read_samples(data.get_sample_count());
-    for (Index index = 0; const Index lag : all_lags) {
-      detail::check_argument(sums.pair_counts(index++) > 0, "Sobi: lag = ", lag,
-                             " must be less than the longest run of adjacent samples; use shorter "
-                             "lags, or skip fewer samples");
-    }
-    const auto get_matrix = [&](Index index) {
-      return detail::scale_matrix(sums.get_sum(index), 1 / sums.pair_counts(index));
-    };
-    return detail::run_jacobi_sweeps<S>(
-        {data.get_context(), w.rows(), std::ssize(all_lags), get_matrix}, w, rule, monitor);
-  }
-
-  /// Flags each output whose autocorrelations are not significantly different from another's.
-  template <ParameterScalar S>
-  std::vector<bool> find_ambiguous_rows(const detail::WhitenedData<S>& data,
-                                        const Matrix<S>& w) const {
-    // For one pair and one lag, the statistic is at most 2 F(2, 32), which exceeds this with
-    // probability 0.0004.
-    constexpr double threshold = 20;
-    const detail::SpectrumTest<S> test(data, w, list_lags());
-    std::vector<bool> is_ambiguous(static_cast<std::size_t>(w.rows()));
-    for (Index i = 0; i < w.rows(); ++i) {
-      for (Index j = 0; j < i; ++j) {
-        if (test.compute_statistic(i, j) > threshold) continue;
-        is_ambiguous[static_cast<std::size_t>(i)] = true;
-        is_ambiguous[static_cast<std::size_t>(j)] = true;
-      }
-    }
-    return is_ambiguous;
-  }
-
-private:
-  std::vector<Index> list_lags() const {
-    if (!lags.empty()) return lags;
-    std::vector<Index> consecutive(static_cast<std::size_t>(lag_count));
-    std::iota(consecutive.begin(), consecutive.end(), Index{1});
-    return consecutive;
-  }
 };
 
+namespace detail {
+
+template <>
+inline constexpr bool is_direct_solver<Sobi> = true;
+
+template <>
+inline constexpr bool has_own_criterion<Sobi> = true;
+
+NISICA_PRECOMPILE_WITH(make_any_solver, Sobi);
+
+} // namespace detail
+
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/ica/solver/impl/sobi.hpp>
+#endif

@@ -36,6 +36,14 @@ struct SolverTraits<Unconstrained<O>> {
   }
 };
 
+/// A solver that is not an Optimizer specializes this and DirectSolver.
+template <class Solver>
+inline constexpr bool is_direct_solver = false;
+
+/// A direct solver that optimizes a criterion of its own, and so takes no contrast.
+template <class Solver>
+inline constexpr bool has_own_criterion = false;
+
 /// Only the default solver runs in stages of increasing cost. Any other runs as published.
 template <class Solver>
 inline constexpr bool enables_staging =
