@@ -28,8 +28,7 @@ struct PreviousOutput {
   FileNames modified_files;
 };
 
-/// Compares `directory` with its manifest. Version 0.1 wrote none, so its files are identified by
-/// the headers of its page and of its gnuplot scripts.
+/// Compares `directory` with its manifest. Both sets are empty if it has no valid manifest.
 PreviousOutput find_previous_output(const std::filesystem::path& directory);
 
 } // namespace example

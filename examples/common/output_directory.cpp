@@ -163,12 +163,19 @@ FileNames OutputDirectory::find_replaceable_files(const PreviousOutput& previous
   for (const std::string& name : output_names) {
     const fs::path path = options_.directory / name;
     if (replaceable.contains(name) || !exists(symlink_status(path))) continue;
-    const char* reason = "was not written by this program";
+    std::string reason = "was not written by this program";
+    const char* remedy = "move that file";
     if (previous.modified_files.contains(name)) reason = "was modified after the previous run";
     if (previous.unmodified_files.contains(name)) reason = "is read-only";
-    if (is_input_file(path)) reason = "is an input";
+    if (is_input_file(path)) {
+      reason = "is an input";
+    } else if (!previous.unmodified_files.contains(manifest_file_name)) {
+      // Every other output file in the directory would cause the same error.
+      reason = std::string("is in a directory without a valid ") + manifest_file_name;
+      remedy = "move or delete the existing output";
+    }
     throw std::runtime_error("--out: this run would replace '" + path.string() + "', which " +
-                             reason + "; move that file, or choose another directory");
+                             reason + "; " + remedy + ", or choose another directory");
   }
   return replaceable;
 }

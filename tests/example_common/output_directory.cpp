@@ -4,8 +4,6 @@
 
 #include <doctest/doctest.h>
 
-#include <chrono>
-
 namespace {
 
 namespace fs = std::filesystem;
@@ -17,24 +15,6 @@ void commit_files(const fs::path& directory, const FileNames& names, const std::
   OutputDirectory output({.directory = directory, .data_file_names = names});
   for (const std::string& name : names) std::ofstream(output.get_staging_path(name)) << text;
   output.commit();
-}
-
-/// Writes what `separate` 0.1 left after a run with --remove, a plain run and an interrupted run.
-void write_version_0_1_output(const support::TemporaryDirectory& directory) {
-  create_directory(directory / "figures");
-  directory.write_file("index.html",
-                       "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta "
-                       "name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                       "<title>Independent sources of x.npy</title>\n");
-  for (const char* name :
-       {"results.json", "sources.npy", "model.npy", "cleaned.npy", ".partial-71-1408"})
-    directory.write_file(name, "old");
-  for (const std::string stem : {"sources", "cleaned"}) {
-    directory.write_file("figures/" + stem + ".gp",
-                         "# gnuplot " + stem + ".gp > " + stem + ".svg\n");
-    directory.write_file("figures/" + stem + ".dat", "old");
-    directory.write_file("figures/" + stem + ".svg", "old");
-  }
 }
 
 } // namespace
@@ -115,20 +95,17 @@ TEST_CASE("a second run cannot use a locked directory, and an uncommitted run le
   CHECK(is_empty(directory.path()));
 }
 
-TEST_CASE("the output of version 0.1 is replaced, including its stale and temporary files") {
+TEST_CASE("output without a valid manifest is kept, and the error names the cause and the remedy") {
   const support::TemporaryDirectory directory;
-  write_version_0_1_output(directory);
-  FileNames expected = {"figures", "figures/sources.png", "figures/own.gp", "notes.npy"};
-  for (const std::string& name : expected) {
-    if (name != "figures") directory.write_file(name, "user");
-  }
-  SUBCASE("stale cleaned.npy") {}
-  SUBCASE("cleaned.npy of a later date than its figure") {
-    last_write_time(directory / "cleaned.npy",
-                    last_write_time(directory / "cleaned.npy") + std::chrono::hours(1));
-    expected.insert("cleaned.npy");
-  }
-  commit_files(directory.path(), {"index.html", "sources.npy"}, "new");
-  expected.insert({"index.html", "sources.npy", example::manifest_file_name});
-  CHECK(list_paths(directory.path()) == expected);
+  commit_files(directory.path(), {"index.html", "results.json", "a.npy", "figures/f.gp"}, "old");
+  SUBCASE("missing manifest") { remove(directory / example::manifest_file_name); }
+  SUBCASE("truncated manifest") { directory.write_file(example::manifest_file_name, "{"); }
+  const Snapshot expected = take_snapshot(directory.path());
+  const std::string expected_message =
+      "--out: this run would replace '" + (directory / "index.html").string() +
+      "', which is in a directory without a valid nisica-manifest.json; move or delete the "
+      "existing output, or choose another directory";
+  const example::OutputOptions options{.directory = directory.path()};
+  CHECK_THROWS_WITH(OutputDirectory{options}, expected_message.c_str());
+  CHECK(take_snapshot(directory.path()) == expected);
 }
