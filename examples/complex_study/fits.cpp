@@ -1,36 +1,15 @@
 #include "fits.hpp"
 
 #include <common/instantiations.hpp>
+#include <common/plateau.hpp>
 
 #include <nisica/ica.hpp>
 #include <nisica/marginal.hpp>
 
-#include <algorithm>
 #include <numbers>
 #include <type_traits>
 
 namespace complex_study {
-namespace {
-
-/// Returns a callback that stops a fit to `z` once its last 40 losses span at most `fraction` of
-/// what the filters gain by fitting noise.
-nisica::Callback make_plateau_callback(const ComplexMatrix& z, double fraction,
-                                       example::ProgressLog& progress) {
-  constexpr std::ptrdiff_t window_size = 40;
-  // Fitting k parameters to N samples lowers the training loss by about k / 2N nats (Wilks).
-  const auto parameter_count = static_cast<double>(z.rows() * (z.rows() - 1));
-  const double max_range = fraction * parameter_count / (2 * static_cast<double>(z.cols()));
-  return [=, log_progress = progress.make_fit_callback(),
-          losses = std::vector<double>()](const nisica::Progress& state) mutable {
-    log_progress(state);
-    losses.push_back(state.value);
-    if (std::ssize(losses) < window_size) return true;
-    const auto [lowest, highest] = std::minmax_element(losses.end() - window_size, losses.end());
-    return *highest - *lowest > max_range;
-  };
-}
-
-} // namespace
 
 std::vector<FittedModel> fit_models(const Dataset& data, ModelIndex last_index,
                                     const Options& options, example::ProgressLog& progress) {
@@ -47,9 +26,15 @@ std::vector<FittedModel> fit_models(const Dataset& data, ModelIndex last_index,
     progress.log_step(std::string("Fitting: ") + name);
     const bool is_likelihood = index == phase_model || index == full_likelihood;
     Callback callback = progress.make_fit_callback();
-    // The phase model's modulus term is flatter than a log-likelihood, so its threshold is lower.
-    if (is_likelihood && options.stops_at_plateau)
-      callback = make_plateau_callback(data.train, index == phase_model ? 0.05 : 0.1, progress);
+    if (is_likelihood && options.stops_at_plateau) {
+      // The phase model's modulus term is flatter than a log-likelihood, so its threshold is lower.
+      callback = example::make_plateau_callback({.compute_change = example::compute_loss_range,
+                                                 .window_size = 40,
+                                                 .fraction = index == phase_model ? 0.05 : 0.1,
+                                                 .parameter_count = n * (n - 1),
+                                                 .sample_count = data.train.cols()},
+                                                progress);
+    }
     // The models must be rotations of the same white data, so no fit excludes outliers.
     auto result =
         ica(white_data, contrast,

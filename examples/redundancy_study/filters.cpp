@@ -1,6 +1,7 @@
 #include "filters.hpp"
 
 #include <common/instantiations.hpp>
+#include <common/plateau.hpp>
 
 #include <nisica/density.hpp>
 #include <nisica/ica.hpp>
@@ -10,7 +11,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 namespace redundancy {
@@ -19,22 +19,14 @@ namespace {
 using Fit = nisica::IcaFit<double>;
 using PowerLikelihood = nisica::Likelihood<nisica::ExponentialPower>;
 
-/// Returns a callback that stops a fit once the loss decrease over the last `window_size` steps is
-/// too small to affect the held-out loss.
-auto make_plateau_callback(const RealMatrix& training, example::ProgressLog& progress) {
-  constexpr std::ptrdiff_t window_size = 20;
-  // Fitting k parameters to N samples lowers the training loss by about k / 2N nats (Wilks).
-  const auto parameter_count =
-      static_cast<double>(nisica::rotation_parameter_count(training.rows()));
-  const double min_decrease = 0.25 * parameter_count / (2 * static_cast<double>(training.cols()));
-  return [=, log_progress = progress.make_fit_callback(), previous_loss = HUGE_VAL,
-          decreases = std::vector<double>()](const nisica::Progress& state) mutable {
-    // A refit of the marginals may raise the smoothed loss, which must not count as a plateau.
-    decreases.push_back(std::max(std::exchange(previous_loss, state.value) - state.value, 0.0));
-    return log_progress(state) &&
-           (std::ssize(decreases) < window_size ||
-            std::reduce(decreases.end() - window_size, decreases.end()) > min_decrease);
-  };
+/// The loss decrease over the last 20 steps is too small to affect the held-out loss. A refit of
+/// the marginals may raise the smoothed loss, which must not count as a plateau.
+example::PlateauCriterion make_plateau_criterion(const RealMatrix& training) {
+  return {.compute_change = example::compute_total_decrease,
+          .window_size = 21,
+          .fraction = 0.25,
+          .parameter_count = nisica::rotation_parameter_count(training.rows()),
+          .sample_count = training.cols()};
 }
 
 Fit fit_with_paper_solver(const RealMatrix& training, nisica::IcaOptions ica_options,
@@ -62,7 +54,8 @@ Fit fit_with_fast_solver(const RealMatrix& training, nisica::IcaOptions ica_opti
   for (const double smoothing : {0.01, 0.001}) {
     const int previous_iterations = fit.report.iterations;
     ica_options.start = fit.model;
-    ica_options.callback = make_plateau_callback(training, progress);
+    ica_options.callback =
+        example::make_plateau_callback(make_plateau_criterion(training), progress);
     likelihood.smoothing = smoothing;
     fit = nisica::ica(x, likelihood, ica_options);
     likelihood = fit.get_contrast<PowerLikelihood>();
@@ -112,7 +105,8 @@ LinearMap learn_lp_filters(const RealMatrix& training, const LinearMap& start,
   return nisica::ica(nisica::Matrix<float>(training.cast<float>()), nisica::LpLikelihood<>{},
                      {.threads = options.thread_count,
                       .start = start,
-                      .callback = make_plateau_callback(training, progress),
+                      .callback = example::make_plateau_callback(make_plateau_criterion(training),
+                                                                 progress),
                       .exclude_outliers = false})
       .model;
 }
