@@ -6,11 +6,11 @@
 
 #include <extending/student_t.hpp>
 #include <support/streamed_source.hpp>
-#include <workloads.hpp>
+#include <whole_fits.hpp>
 
-#include <iostream>
 #include <memory>
 #include <string>
+#include <vector>
 
 using namespace nisica;
 
@@ -19,12 +19,7 @@ namespace {
 template <SampleData X, class... Method>
 void register_method(const std::string& name, const std::shared_ptr<const X>& x,
                      const Method&... method) {
-  const auto run = [=](benchmark::State& state) {
-    IcaReport report;
-    for ([[maybe_unused]] auto _ : state) report = ica(*x, method...).report;
-    state.counters = {{"passes", report.passes}, {"converged", report.converged() ? 1 : 0}};
-  };
-  workloads::use_wall_time(benchmark::RegisterBenchmark(name.c_str(), run)->MinTime(0.3));
+  workloads::register_whole_fit(name, 0.3, [=] { return ica(*x, method...).report; });
 }
 
 void register_methods(const std::string& name, const Matrix<double>& data) {
@@ -39,19 +34,17 @@ void register_methods(const std::string& name, const Matrix<double>& data) {
   register_method(name + "/StudentT-without-slope", x, Likelihood<StudentT>{});
 }
 
-} // namespace
-
-int main(int argc, char** argv) try {
-  benchmark::Initialize(&argc, argv);
-  for (int i = 1; i < argc; ++i) register_methods(argv[i], load_npy(argv[i]));
+void register_benchmarks(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) register_methods(path, load_npy(path));
   for (const auto& [rows, samples] : {std::pair{5, 2000}, std::pair{45, 150000}}) {
     register_methods(
         std::to_string(rows) + 'x' + std::to_string(samples),
         support::make_mixture<double>({.source_count = rows, .sample_count = samples}).x);
   }
-  benchmark::RunSpecifiedBenchmarks();
-  return 0;
-} catch (const std::exception& error) {
-  std::cerr << "bench_contrasts: " << error.what() << '\n';
-  return 1;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+  return workloads::run_benchmarks("bench_contrasts", argc, argv, register_benchmarks);
 }

@@ -6,12 +6,13 @@
 #include <nisica/io/npy.hpp>
 #include <nisica/optimize.hpp>
 
-#include <workloads.hpp>
+#include <whole_fits.hpp>
 
 #include <filesystem>
 #include <iostream>
 #include <memory>
 #include <string>
+#include <vector>
 
 using namespace nisica;
 
@@ -41,18 +42,13 @@ void save_history(const std::filesystem::path& path, const Report& report) {
 template <DataScalar S, class... Method>
 void register_fit(const std::string& panel_name, const std::string& optimizer,
                   const std::shared_ptr<const Matrix<S>>& x, const Method&... method) {
-  const auto run = [=](benchmark::State& state) {
-    IcaReport report;
-    for ([[maybe_unused]] auto _ : state)
-      report = ica(*x, method..., {.max_iterations = 500}).report;
-    state.counters = {{"passes", report.passes},
-                      {"gradient", report.gradient_norm},
-                      {"loss", report.value},
-                      {"converged", report.converged() ? 1 : 0}};
+  const auto fit = [=] { return ica(*x, method..., {.max_iterations = 500}).report; };
+  const auto record_report = [=](benchmark::State& state, const IcaReport& report) {
+    state.counters["gradient"] = report.gradient_norm;
+    state.counters["loss"] = report.value;
     save_history(std::filesystem::path(HISTORY_DIRECTORY) / panel_name / optimizer, report);
   };
-  workloads::use_wall_time(
-      benchmark::RegisterBenchmark((panel_name + '/' + optimizer).c_str(), run)->MinTime(0.1));
+  workloads::register_whole_fit(panel_name + '/' + optimizer, 0.1, fit, record_report);
 }
 
 template <DataScalar S, class C>
@@ -95,21 +91,18 @@ Matrix<double> make_dependent_mixture(Index source_count, Index sample_count) {
   return x;
 }
 
-} // namespace
-
-int main(int argc, char** argv) try {
-  benchmark::Initialize(&argc, argv);
-  for (int i = 1; i < argc; ++i) {
+void register_benchmarks(const std::vector<std::string>& paths) {
+  for (std::size_t i = 0; i < paths.size(); ++i) {
     // The name reaches a shell command in convergence.gp, so it must not come from the path.
-    const std::string name = "file" + std::to_string(i);
-    std::cout << name << " is " << argv[i] << '\n';
-    if (npy_info(argv[i]).complex) {
-      register_data_set(name, load_npy<Complex>(argv[i]));
+    const std::string name = "file" + std::to_string(i + 1);
+    std::cout << name << " is " << paths[i] << '\n';
+    if (npy_info(paths[i]).complex) {
+      register_data_set(name, load_npy<Complex>(paths[i]));
     } else {
-      register_data_set(name, load_npy(argv[i]));
+      register_data_set(name, load_npy(paths[i]));
     }
   }
-  if (argc == 1) {
+  if (paths.empty()) {
     const std::vector distributions{support::Distribution::laplace, support::Distribution::uniform};
     register_data_set("independent",
                       support::make_mixture<double>({.distributions = distributions}).x);
@@ -123,9 +116,10 @@ int main(int argc, char** argv) try {
                        {.source_count = 17, .sample_count = 20000, .distributions = distributions})
                        .x);
   }
-  benchmark::RunSpecifiedBenchmarks();
-  return 0;
-} catch (const std::exception& error) {
-  std::cerr << "bench_optimizers: " << error.what() << '\n';
-  return 1;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+  return workloads::run_benchmarks("bench_optimizers", argc, argv, register_benchmarks);
 }
