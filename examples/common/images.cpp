@@ -33,6 +33,32 @@ OutputOptions make_output_options(const StudyOptions& options) {
           .has_figures = !options.tables_only};
 }
 
+ImageNotices::ImageNotices(const std::vector<std::filesystem::path>& input_paths) {
+  for (const std::filesystem::path& path : nisica::list_skipped_files(input_paths))
+    skipped_names_.push_back(path.filename().string());
+}
+
+void ImageNotices::add_patch_count(const std::filesystem::path& path,
+                                   const nisica::PatchCount& patch_count, Index total_count,
+                                   const std::string& set_name) {
+  if (!patch_count.is_reduced) return;
+  reduced_counts_.push_back(path.filename().string() + " supplies " +
+                            format_count(patch_count.count) + " of " + format_count(total_count) +
+                            ' ' + set_name + " patches");
+}
+
+std::vector<Setting> ImageNotices::log_notices(ProgressLog& progress) const {
+  std::vector<Setting> settings;
+  const auto add_notice = [&](const std::string& name, const std::vector<std::string>& items) {
+    if (items.empty()) return;
+    settings.push_back({name, join_strings(items)});
+    progress.log_step(name + ": " + settings.back().value);
+  };
+  add_notice("Skipped, in an unsupported format", skipped_names_);
+  add_notice("Too small for an equal number of patches", reduced_counts_);
+  return settings;
+}
+
 StudyImages::StudyImages(StudyOptions options, const nisica::PatchOptions& training_draw,
                          ProgressLog& progress)
     : options_(std::move(options)) {
@@ -43,28 +69,16 @@ StudyImages::StudyImages(StudyOptions options, const nisica::PatchOptions& train
   const std::vector<nisica::ImageInfo> images = image_set_->get_images();
   const std::vector<nisica::PatchCount> counts = image_set_->get_patch_counts(training_draw);
   std::vector<std::string> descriptions;
-  std::vector<std::string> reduced_counts;
+  ImageNotices notices(options_.image_paths);
   for (std::size_t i = 0; i < images.size(); ++i) {
     descriptions.push_back(describe_image(images[i], parse_encoding(options_.encoding)));
     progress.log_step("  " + descriptions.back());
-    if (!counts[i].is_reduced) continue;
-    reduced_counts.push_back(images[i].path.filename().string() + " supplies " +
-                             format_count(counts[i].count) + " of " +
-                             format_count(training_draw.count) + " training patches");
+    notices.add_patch_count(images[i].path, counts[i], training_draw.count, "training");
   }
-  std::vector<std::string> skipped_names;
-  for (const std::filesystem::path& path : nisica::list_skipped_files(options_.image_paths))
-    skipped_names.push_back(path.filename().string());
 
   settings_.push_back(
       {"Images", std::to_string(images.size()) + ": " + join_strings(descriptions)});
-  const auto add_notice = [&](const std::string& name, const std::vector<std::string>& items) {
-    if (items.empty()) return;
-    settings_.push_back({name, join_strings(items)});
-    progress.log_step(name + ": " + settings_.back().value);
-  };
-  add_notice("Skipped, in an unsupported format", skipped_names);
-  add_notice("Too small for an equal number of patches", reduced_counts);
+  for (const Setting& notice : notices.log_notices(progress)) settings_.push_back(notice);
   settings_.push_back(
       {"Intensity", "log(linear + " + format_general(options_.pedestal) + " × the image's mean)"});
   settings_.push_back({"Seed", std::to_string(options_.seed)});

@@ -7,6 +7,7 @@
 
 #include <nisica/image.hpp>
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,6 +20,24 @@ namespace example {
 
 /// Returns the output options of a study, whose inputs are its images.
 OutputOptions make_output_options(const StudyOptions& options);
+
+/// The input files that supply no patches, or fewer than the others.
+class ImageNotices {
+public:
+  /// Finds the files of unsupported formats in the directories among `input_paths`.
+  explicit ImageNotices(const std::vector<std::filesystem::path>& input_paths);
+
+  /// Records the image at `path` if its `patch_count` is reduced. `total_count` is the size of the
+  /// set of patches called `set_name`, such as "training".
+  void add_patch_count(const std::filesystem::path& path, const nisica::PatchCount& patch_count,
+                       Index total_count, const std::string& set_name);
+  /// Logs each kind of notice that applies, and returns the same for Page::add_settings.
+  std::vector<Setting> log_notices(ProgressLog& progress) const;
+
+private:
+  std::vector<std::string> skipped_names_;
+  std::vector<std::string> reduced_counts_;
+};
 
 /// Draws log-intensity patches, in memory that is independent of the number of images.
 class StudyImages {

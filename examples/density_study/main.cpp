@@ -55,8 +55,7 @@ void run_study(example::CommandLine& command_line) {
   example::OutputDirectory output(output_options);
   example::ProgressLog progress;
   progress.log_step("Drawing the patches");
-  const Dataset dataset = load_dataset(options);
-  for (const std::string& note : dataset.notes) progress.log_step(note);
+  const Dataset dataset = load_dataset(options, progress);
   const std::vector<ModelResult> results = evaluate_models(dataset, options, output, progress);
   progress.log_step("Writing the page");
   write_report(output, dataset, results, options);

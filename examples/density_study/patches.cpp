@@ -1,6 +1,9 @@
 #include "patches.hpp"
 
+#include <common/images.hpp>
+
 #include <nisica/image/patches.hpp>
+#include <nisica/image/preprocess.hpp>
 #include <nisica/io/image_files.hpp>
 
 #include <algorithm>
@@ -38,30 +41,23 @@ GrayImages read_gray_images(const Paths& paths) {
                                                        0.114F * red[2 * gray.size()];
       gray.data()[i] = raw.largest_code > 0 ? std::round(value) : value;
     }
-    if (std::all_of(gray.data(), gray.data() + gray.size(),
-                    [&](float value) { return value == *gray.data(); }))
-      throw nisica::InvalidInput(path.string() + " is a solid color; remove the image");
+    nisica::check_not_solid_color(gray);
     result.code_counts.push_back(raw.largest_code > 0 ? static_cast<double>(raw.largest_code) + 1
                                                       : 0);
   }
   return result;
 }
 
-nisica::Matrix<float> draw_patches(const Paths& paths, Index count, const Options& options,
-                                   nisica::Random& random, std::vector<std::string>& notes) {
+nisica::Matrix<float> draw_patches(const Paths& paths, Index count, const std::string& set_name,
+                                   const Options& options, nisica::Random& random,
+                                   example::ImageNotices& notices) {
   const auto [images, code_counts] = read_gray_images(paths);
   const nisica::PatchSource<float> source(images,
                                           {.height = options.patch_size,
                                            .count = count,
                                            .seed = static_cast<std::int64_t>(random.bits() >> 1)});
-  for (std::size_t i = 0; const auto& patch_count : source.get_patch_counts()) {
-    if (patch_count.is_reduced) {
-      notes.push_back(paths[i].filename().string() + " is small, and supplies only " +
-                      std::to_string(patch_count.count) + " of " + std::to_string(count) +
-                      " patches");
-    }
-    ++i;
-  }
+  for (std::size_t i = 0; const auto& patch_count : source.get_patch_counts())
+    notices.add_patch_count(paths[i++], patch_count, count, set_name);
   nisica::Matrix<float> patches(options.get_dimensions(), count);
   nisica::Matrix<float> codes(source.rows(), 1);
   nisica::Vector<double> patch(source.rows());
@@ -78,7 +74,7 @@ nisica::Matrix<float> draw_patches(const Paths& paths, Index count, const Option
 
 } // namespace
 
-Dataset load_dataset(const Options& options) {
+Dataset load_dataset(const Options& options, example::ProgressLog& progress) {
   const Paths test_paths = nisica::list_images({options.test_path});
   Paths training_paths = nisica::list_images({options.training_path});
   std::erase_if(training_paths, [&](const std::filesystem::path& path) {
@@ -92,12 +88,12 @@ Dataset load_dataset(const Options& options) {
   nisica::Random training_random(options.seed, 0);
   nisica::Random test_random(options.seed, 1);
   Dataset dataset;
-  for (const auto& path : nisica::list_skipped_files({options.training_path, options.test_path}))
-    dataset.notes.push_back(path.filename().string() + " is skipped, in an unsupported format");
-  dataset.training = draw_patches(training_paths, options.training_sample_count, options,
-                                  training_random, dataset.notes);
+  example::ImageNotices notices(Paths{options.training_path, options.test_path});
+  dataset.training = draw_patches(training_paths, options.training_sample_count, "training",
+                                  options, training_random, notices);
   dataset.test =
-      draw_patches(test_paths, options.test_sample_count, options, test_random, dataset.notes);
+      draw_patches(test_paths, options.test_sample_count, "test", options, test_random, notices);
+  dataset.notices = notices.log_notices(progress);
   dataset.training_image_count = training_paths.size();
   dataset.test_image_count = test_paths.size();
   return dataset;

@@ -3,10 +3,12 @@
 
 #include "options.hpp"
 
+#include <common/page.hpp>
+#include <common/progress.hpp>
+
 #include <nisica/core/matrix.hpp>
 
 #include <cstddef>
-#include <string>
 #include <vector>
 
 namespace density_study {
@@ -18,11 +20,12 @@ struct Dataset {
   std::size_t training_image_count = 0;
   std::size_t test_image_count = 0;
   /// The skipped files, and the images that are too small for an equal number of patches.
-  std::vector<std::string> notes = {};
+  std::vector<example::Setting> notices = {};
 };
 
 /// Converts each image to gray codes, draws patches, dequantizes them to [0, 1), subtracts each
 /// one's mean, and drops its last pixel. A file among the test images is not used for training.
-Dataset load_dataset(const Options& options);
+/// Logs Dataset::notices to `progress`.
+Dataset load_dataset(const Options& options, example::ProgressLog& progress);
 
 } // namespace density_study

@@ -122,13 +122,14 @@ void write_report(const example::OutputDirectory& output, const Dataset& dataset
     return format_count(count) + " patches of " + std::to_string(image_count) +
            (image_count == 1 ? " image, from " : " images, from ") + path.string();
   };
-  page.add_settings(
-      {{"Training", describe_patches(dataset.training.cols(), dataset.training_image_count,
-                                     options.training_path)},
-       {"Test", describe_patches(dataset.test.cols(), dataset.test_image_count, options.test_path)},
-       {"EM iterations of a mixture", "at most " + std::to_string(options.max_iterations)},
-       {"Seed", std::to_string(options.seed)}});
-  for (const std::string& note : dataset.notes) page.add_paragraph(note + '.');
+  std::vector<example::Setting> settings = {
+      {"Training", describe_patches(dataset.training.cols(), dataset.training_image_count,
+                                    options.training_path)},
+      {"Test", describe_patches(dataset.test.cols(), dataset.test_image_count, options.test_path)},
+      {"EM iterations of a mixture", "at most " + std::to_string(options.max_iterations)},
+      {"Seed", std::to_string(options.seed)}};
+  settings.insert(settings.end(), dataset.notices.begin(), dataset.notices.end());
+  page.add_settings(settings);
   page.write_files(make_results_json(dataset, results, options));
 }
 

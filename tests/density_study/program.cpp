@@ -59,10 +59,12 @@ TEST_CASE("density_study names skipped files and small images, and rejects a sol
   const ProgramRun run(PROGRAM, {directory.path(), test_path, "--patch", "2", "--train", "2000",
                                  "--test", "2000", "--components", "2"});
   REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
-  for (const std::string text : {"phone.webp is skipped", "icon.pgm is small"}) {
-    CHECK_MESSAGE(run.read_log().find(text) != std::string::npos, text);
-    CHECK_MESSAGE(run.read_page().find(text) != std::string::npos, text);
-  }
+  const auto check_notice = [&](const std::string& name, const std::string& text) {
+    CHECK_MESSAGE(run.read_log().find(name + ": " + text) != std::string::npos, text);
+    CHECK_MESSAGE(run.read_page().find(name + "</dt>\n<dd>" + text) != std::string::npos, text);
+  };
+  check_notice("Skipped, in an unsupported format", "phone.webp");
+  check_notice("Too small for an equal number of patches", "icon.pgm supplies ");
   directory.write_file("solid.pgm", "P2 2 2 9 1 1 1 1\n");
   CHECK(ProgramRun(PROGRAM, {directory.path(), test_path}).has_error("solid.pgm is a solid color"));
 }

@@ -79,6 +79,11 @@ inline void check_not_solid_color(const char* function_name, const Image& image)
 
 } // namespace detail
 
+/// Throws InvalidInput if `image` is empty or all its pixels are equal, as preprocess does.
+inline void check_not_solid_color(const Image& image) {
+  detail::check_not_solid_color("check_not_solid_color", image);
+}
+
 /// Returns `requested` unless it is `automatic`; otherwise `raw.tagged_encoding` unless that is;
 /// otherwise `srgb` for 8-bit codes and `linear` for all others. This is what preprocess applies.
 inline Encoding resolve_encoding(const RawImage& raw, Encoding requested = Encoding::automatic) {
