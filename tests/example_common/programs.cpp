@@ -1,4 +1,4 @@
-// The output guarantees of all three programs, tested on the executables.
+// The output guarantees of separate, redundancy_study and complex_study, on their executables.
 #include "snapshot.hpp"
 
 #include <nisica/core.hpp>

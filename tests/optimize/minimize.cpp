@@ -130,7 +130,7 @@ TEST_CASE("Brent's search finds a line's minimum from any first step") {
   }
 }
 
-TEST_CASE_TEMPLATE("a trial step that overflow_count is rejected", Search, Armijo, Wolfe, Brent) {
+TEST_CASE_TEMPLATE("a trial step that overflows is rejected", Search, Armijo, Wolfe, Brent) {
   int overflow_count = 0;
   const auto objective = [&](const Matrix<double>& w) { // 50 (angle − 0.05)², up to an angle of 0.1
     const double angle = std::atan2(w(1, 0), w(0, 0));
