@@ -7,6 +7,7 @@ option(NISICA_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(NISICA_BENCHMARKS "Build the benchmarks" OFF)
 option(NISICA_IMAGE_FILES "Define nisica::image_files, which needs the image decoders" ${NISICA_TESTS})
 option(NISICA_UNITY_BUILD "Compile the library's tests as one translation unit, and the short examples as another" OFF)
+option(NISICA_HEADER_ONLY_TESTS "Build the library's tests without nisica::compiled" OFF)
 option(NISICA_INSTALL "Generate install and package rules" ${PROJECT_IS_TOP_LEVEL})
 
 include(GNUInstallDirs)

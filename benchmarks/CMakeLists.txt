@@ -16,6 +16,13 @@ nisica_add_benchmark(bench_contrasts contrasts.cpp benchmark::benchmark)
 nisica_add_benchmark(bench_optimizers optimizers.cpp benchmark::benchmark)
 target_compile_definitions(bench_optimizers PRIVATE HISTORY_DIRECTORY="${PROJECT_BINARY_DIR}/convergence")
 
+separate_arguments(compiler_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
+add_custom_target(bench_build COMMENT "Measuring compile times" USES_TERMINAL COMMAND_EXPAND_LISTS VERBATIM
+  COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/build_time/measure.py --objects $<TARGET_OBJECTS:nisica_objects>
+          --compiler ${CMAKE_CXX_COMPILER} ${compiler_flags}
+          "-I$<JOIN:$<TARGET_PROPERTY:nisica,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
+add_dependencies(bench_build nisica_objects)
+
 find_package(MPI COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   nisica_add_benchmark(bench_mpi mpi.cpp MPI::MPI_CXX)

@@ -1,5 +1,6 @@
 // The fused pass, and one FastICA iteration. The arguments are rows/samples/threads.
 #include <nisica/ica.hpp>
+#include <nisica/ica/objective/ica_objective.hpp>
 #include <nisica/linalg/unitary.hpp>
 #include <nisica/marginal.hpp>
 
@@ -17,23 +18,35 @@ auto make_objective(const benchmark::State& state) {
                        static_cast<int>(state.range(2)));
 }
 
-template <DataScalar S, class C = detail::DefaultContrast<S>, Wanted outputs = Wanted{}>
+template <DataScalar S, class C = detail::DefaultContrast<S>>
 void pass(benchmark::State& state) {
-  auto objective = make_objective<S, C>(state);
+  const auto standalone = make_objective<S, C>(state);
+  const auto& objective = detail::get_implementation(standalone.get_objective());
   Random random;
   const Index n = state.range(0);
   const Matrix<DoublePrecision<S>> w = random_unitary<DoublePrecision<S>>(n, random);
-  for ([[maybe_unused]] auto _ : state)
-    benchmark::DoNotOptimize(objective.template run_pass<outputs>(w));
+  for ([[maybe_unused]] auto _ : state) {
+    benchmark::DoNotOptimize(detail::run_pass(objective.get_data(), objective.get_subset().pass,
+                                              objective.get_contrast(), w,
+                                              detail::PassOperand::outputs));
+  }
   // The nominal count for two matrix products, with four real products per complex one.
   const Index flops = (ComplexScalar<S> ? 16 : 4) * n * n * state.range(1);
   state.counters["flops"] = {static_cast<double>(flops),
                              benchmark::Counter::kIsIterationInvariantRate};
 }
 
+/// LogCosh without its loss and its slope.
+struct LogCoshScore {
+  template <Wanted, DataScalar S>
+  void evaluate(Tile<S> y, RowSums& sums) const {
+    LogCosh{}.evaluate<detail::score_only>(y, sums);
+  }
+};
+
 template <DataScalar S>
 void score(benchmark::State& state) {
-  pass<S, LogCosh, detail::score_only>(state);
+  pass<S, LogCoshScore>(state);
 }
 
 /// The pass, the update and the symmetric decorrelation.

@@ -1,5 +1,7 @@
 // Memory and time on large data. Peak RSS is per process, so run one case at a time.
 #include <nisica/ica.hpp>
+#include <nisica/ica/data/preparation.hpp>
+#include <nisica/ica/objective/pass.hpp>
 #include <nisica/image/patches.hpp>
 
 #include <workloads.hpp>
@@ -67,10 +69,12 @@ void pass_over_patches(benchmark::State& state) {
   const PatchOptions patches{.count = state.range(0)};
   const auto time_passes = [&]<class Source>(const Source& source) {
     const auto data = *detail::whiten_data({"benchmark", 0}, detail::AnySource(source), {}, false);
-    detail::IcaObjective<double, LogCosh> objective(
-        data, *detail::make_subset(data, data.select_exact_pass(1e-5)), {});
-    for ([[maybe_unused]] auto _ : state)
-      benchmark::DoNotOptimize(objective.run_pass(Matrix<double>::Identity(64, 64)));
+    const auto contrast = detail::make_any_contrast<double>(LogCosh{});
+    const Matrix<double> w = Matrix<double>::Identity(64, 64);
+    for ([[maybe_unused]] auto _ : state) {
+      benchmark::DoNotOptimize(detail::run_pass(data, data.get_passes().select_exact_pass(1e-5),
+                                                *contrast, w, detail::PassOperand::outputs));
+    }
   };
   if constexpr (is_streamed) {
     time_passes(PatchSource<T>(images, patches));

@@ -1,4 +1,4 @@
-# Defines nisica::compiled, which adds the optimized default fit to nisica::nisica. It is compiled in
+# Defines nisica::compiled, which is nisica::nisica with its own code optimized once. It is compiled in
 # the user's build, and only if something links it. The build and the installed package both include
 # this file.
 
@@ -14,7 +14,8 @@ if(TARGET nisica::compiled)
   return()
 endif()
 
-add_library(nisica_objects OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/compiled.cpp)
+file(GLOB nisica_compiled_sources ${CMAKE_CURRENT_LIST_DIR}/compiled/*.cpp)
+add_library(nisica_objects OBJECT EXCLUDE_FROM_ALL ${nisica_compiled_sources})
 target_link_libraries(nisica_objects PRIVATE nisica::nisica)
 target_compile_definitions(nisica_objects PRIVATE NISICA_COMPILED)
 target_compile_options(nisica_objects PRIVATE -O2)

@@ -5,5 +5,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
+set(warning_flags -Wall -Wextra -Wpedantic -Wshadow)
+add_compile_options(${warning_flags})
+target_compile_options(nisica_objects PRIVATE ${warning_flags})
 set(MPI_CXX_SKIP_MPICXX ON) # only the C interface is used

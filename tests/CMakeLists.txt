@@ -14,6 +14,11 @@ add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PRIVATE doctest::doctest)
 target_compile_options(test_main PRIVATE -O0)
 
+set(library_under_test nisica::compiled)
+if(NISICA_HEADER_ONLY_TESTS)
+  set(library_under_test nisica::nisica)
+endif()
+
 # Defines an executable whose sources form one translation unit, so that they share their template
 # instantiations.
 function(nisica_add_test_executable target)
@@ -29,14 +34,14 @@ if(NISICA_UNITY_BUILD)
   set_target_properties(test_library PROPERTIES LINKER_LANGUAGE CXX)
 endif()
 
-# nisica_test(<name> [REAL_DATA] FILES <glob>... [LIBRARIES <target>...])
+# nisica_test(<name> [REAL_DATA] [HEADER_ONLY] FILES <glob>... [LIBRARIES <target>...])
 #
 # Adds the test <name>, which runs the executable test_<name>. With REAL_DATA, the cases decorated
 # with require_real_data() form a second test, which is skipped if NISICA_DATA is unset.
 # With NISICA_UNITY_BUILD, a module that links nothing but nisica is compiled into test_library
 # instead, and the target test_<name> does not exist.
 function(nisica_test name)
-  cmake_parse_arguments(ARG "REAL_DATA" "" "FILES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "REAL_DATA;HEADER_ONLY" "" "FILES;LIBRARIES" ${ARGN})
   if(NISICA_UNITY_BUILD AND "${ARG_LIBRARIES}" MATCHES "^(nisica::image_files)?$")
     set(target test_library)
     cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME module)
@@ -49,6 +54,9 @@ function(nisica_test name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_FILES})
   target_sources(${target} PRIVATE ${sources})
   target_link_libraries(${target} PRIVATE ${ARG_LIBRARIES})
+  if(NOT ARG_HEADER_ONLY)
+    target_link_libraries(${target} PRIVATE ${library_under_test})
+  endif()
 
   add_test(NAME ${name} COMMAND ${target} ${filter} "--test-suite-exclude=real data")
   # doctest exits with 0 if its filters select no case.

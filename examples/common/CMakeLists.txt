@@ -6,7 +6,7 @@ add_library(example_common STATIC claims.cpp command_line.cpp figure.cpp format.
                                   images.cpp manifest.cpp mosaic.cpp output_directory.cpp page.cpp
                                   progress.cpp signal_guard.cpp)
 target_include_directories(example_common PUBLIC ..)
-target_link_libraries(example_common PUBLIC nisica::nisica nlohmann_json::nlohmann_json
+target_link_libraries(example_common PUBLIC nisica::compiled nlohmann_json::nlohmann_json
                                      PRIVATE CLI11::CLI11 nisica::image_files ZLIB::ZLIB)
 target_compile_definitions(example_common PRIVATE
                            NISICA_PHOTOGRAPHS="${PROJECT_SOURCE_DIR}/examples/data")
@@ -14,8 +14,3 @@ set_target_properties(example_common PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH
 # Optimizing CLI11 is slow, and has no measurable benefit.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
                                                         SKIP_UNITY_BUILD_INCLUSION ON)
-
-add_library(example_fits STATIC instantiations.cpp)
-target_include_directories(example_fits PUBLIC ..)
-target_link_libraries(example_fits PUBLIC nisica::nisica)
-set_target_properties(example_fits PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -2,7 +2,8 @@
 
 #include "periodic_component.hpp"
 
-#include <common/instantiations.hpp>
+#include <nisica/ica.hpp>
+#include <nisica/transform.hpp>
 
 #include <nisica/image.hpp>
 #include <nisica/transform.hpp>

@@ -1,7 +1,8 @@
 #include "models.hpp"
 
 #include <common/format.hpp>
-#include <common/instantiations.hpp>
+#include <nisica/ica.hpp>
+#include <nisica/transform.hpp>
 
 #include <nisica/density.hpp>
 #include <nisica/ica/fit.hpp>

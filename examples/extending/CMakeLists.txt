@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 
 function(nisica_add_example target source)
   add_executable(${target} ${source})
-  target_link_libraries(${target} PRIVATE nisica::nisica)
+  target_link_libraries(${target} PRIVATE nisica::compiled)
   target_compile_options(${target} PRIVATE -O0) # optimization takes far longer than the run
 endfunction()
 

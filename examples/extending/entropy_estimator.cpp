@@ -2,6 +2,8 @@
 #include <nisica/measure.hpp>
 #include <nisica/transform.hpp>
 
+#include <Eigen/LU>
+
 #include "demo.hpp"
 
 int main() {

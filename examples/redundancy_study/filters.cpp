@@ -1,7 +1,8 @@
 #include "filters.hpp"
 
-#include <common/instantiations.hpp>
 #include <common/plateau.hpp>
+#include <nisica/ica.hpp>
+#include <nisica/transform.hpp>
 
 #include <nisica/density.hpp>
 #include <nisica/ica.hpp>

@@ -12,17 +12,10 @@ target_compile_features(separate_formats PUBLIC cxx_std_20)
 target_include_directories(separate_formats SYSTEM PUBLIC ${separate_include_directories})
 target_link_libraries(separate_formats PUBLIC ${separate_libraries})
 
-add_executable(separate figures.cpp formats.cpp main.cpp npy_format.cpp options.cpp
+add_executable(separate figures.cpp fits.cpp formats.cpp main.cpp npy_format.cpp options.cpp
                         page.cpp results.cpp separation.cpp summary.cpp)
 target_link_libraries(separate PRIVATE example_common separate_formats)
 set_target_properties(separate separate_formats PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # -O1 compiles much faster than -O2.
 target_compile_options(separate_formats PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(separate PRIVATE $<$<CONFIG:Release>:-O1>)
-if(NISICA_UNITY_BUILD) # The fits share most of their code with the studies'.
-  target_sources(example_fits PRIVATE fits.cpp)
-  target_link_libraries(separate PRIVATE example_fits)
-else()
-  target_sources(separate PRIVATE fits.cpp)
-  set_source_files_properties(fits.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-endif()

@@ -45,6 +45,37 @@ struct ForwardingContrast {
 #endif
 };
 
+struct CauchyMarginal {
+  template <nisica::Number T>
+  static T log_density(T y) {
+#if ERROR_CASE == 11
+    return -std::log(std::numbers::pi * (1 + y * y));
+#else
+    return -nisica::log(std::numbers::pi * (1 + y * y));
+#endif
+  }
+
+  template <nisica::Number T>
+  static T score(T y) {
+    return 2 * y / (1 + y * y);
+  }
+
+  static CauchyMarginal fit(const nisica::Samples<>& /*samples*/) { return {}; }
+};
+
+struct CircularGaussianMarginal {
+#if ERROR_CASE != 12
+  using Value = nisica::Complex;
+#endif
+  static double log_density(nisica::Complex y) {
+    return -std::norm(y) - std::log(std::numbers::pi);
+  }
+  static nisica::Complex score(nisica::Complex y) { return 2.0 * y; }
+  static CircularGaussianMarginal fit(const nisica::Samples<nisica::Complex>& /*samples*/) {
+    return {};
+  }
+};
+
 #if ERROR_CASE == 7
 using Data = Eigen::MatrixXi;
 #else
@@ -70,6 +101,12 @@ void call_library([[maybe_unused]] const Data& x) {
 #endif
 #if ERROR_CASE == 0 || ERROR_CASE == 7
   nisica::ica(x);
+#endif
+#if ERROR_CASE == 0 || ERROR_CASE == 11
+  nisica::ica(x, nisica::Likelihood<CauchyMarginal>{});
+#endif
+#if ERROR_CASE == 0 || ERROR_CASE == 12
+  [[maybe_unused]] const nisica::Likelihood<CircularGaussianMarginal> complex_contrast;
 #endif
 #if ERROR_CASE == 8
   nisica::ica(x, 20);

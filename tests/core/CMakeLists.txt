@@ -11,4 +11,4 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endif()
 endif()
 
-nisica_test(core FILES *.cpp LIBRARIES every_simd_target)
+nisica_test(core HEADER_ONLY FILES *.cpp LIBRARIES every_simd_target)

@@ -93,6 +93,10 @@ TEST_CASE_TEMPLATE("pow on a batch has the special cases of std::pow", T, float,
           std::vector<T>{4, -1, 1});
   });
   CHECK(pow(-2.0, Batch<T>(2))[0] == 4);
+  CHECK(pow(-2, Batch<T>(2))[0] == 4);
+  CHECK(nisica::pow(Batch<T>(-2), 2.0)[0] == 4);
+  CHECK(nisica::pow(Batch<T>(-2), 2.0F)[0] == 4);
+  CHECK(nisica::pow(Batch<T>(-2), 2)[0] == 4);
 }
 
 TEST_CASE_TEMPLATE("operators on a batch agree with those on a double", T, float, double) {

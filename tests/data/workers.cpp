@@ -1,3 +1,4 @@
+#include <nisica/parallel/cpu_count.hpp>
 #include <nisica/parallel/thread_pool.hpp>
 
 #include <support/checks.hpp>

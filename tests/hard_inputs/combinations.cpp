@@ -48,12 +48,29 @@ bool has_floorless_source(const Matrix<double>& sources) {
   return false;
 }
 
+/// Whether the `artifacts` of the retained samples reach a dimension that the columns of `mixing`
+/// leave free. They are then a component of their own.
+bool adds_dimension(Matrix<double> artifacts, Matrix<double> mixing,
+                    const std::vector<Index>& left_out) {
+  for (const Index sample : left_out) artifacts.col(sample).setZero();
+  for (Index j = 0; j < mixing.cols(); ++j) { // Gram-Schmidt
+    const Vector<double> axis = mixing.col(j).normalized();
+    for (Matrix<double>* matrix : {&mixing, &artifacts}) {
+      for (auto column : matrix->colwise()) column -= axis.dot(column) * axis;
+    }
+  }
+  return artifacts.norm() > 1;
+}
+
 } // namespace
 
 // An artifact and a source that is constant between its events differ only in magnitude, so draws
-// with both are ambiguous. They are counted separately, and 95% of them must be right.
+// with both are ambiguous. They are counted separately, and 95% of them must be right. The
+// others must have the right rank, with one known limit: scaling hides that values were floats, so
+// their rounding noise can pass for one more component, in at most 1% of the draws.
 TEST_CASE("no fit of at least 500 unambiguous hard inputs is wrong") {
   constexpr int draw_count = 750;
+  int wrong_rank_count = 0;
   int ambiguous_count = 0;
   int ambiguous_error_count = 0;
   sweep::for_each_seed(
@@ -78,6 +95,7 @@ TEST_CASE("no fit of at least 500 unambiguous hard inputs is wrong") {
                                                mixing);
         Matrix<double> x = mixture.x;
         add_outliers(x, outlier_kind, random);
+        const Matrix<double> artifacts = x - mixture.x;
 
         if (storage_kind == 1) x = x.cast<float>().eval().cast<double>();
         if (storage_kind == 2) x = (1e4 * x).array().round() / 1e4;
@@ -89,18 +107,23 @@ TEST_CASE("no fit of at least 500 unambiguous hard inputs is wrong") {
         const IcaFit<double> fit = storage_kind == 3 ? ica(Matrix<float>(x.cast<float>())) : ica(x);
         const bool is_separated =
             sweep::compute_min_correlation(fit.model.unmixing(), mixture) > 0.95;
+        const Index rank = n + (adds_dimension(artifacts, mixing, fit.report.left_out) ? 1 : 0);
+        const bool has_true_rank = fit.model.outputs() == rank;
         if (outlier_kind > 0 && has_floorless_source(mixture.sources)) {
           ++ambiguous_count;
-          ambiguous_error_count += is_separated ? 0 : 1;
+          ambiguous_error_count +=
+              is_separated && (has_true_rank || fit.report.rank_is_uncertain) ? 0 : 1;
           return;
         }
         CHECK(fit.report.converged());
         CHECK(is_separated);
-        // An artifact in a dimension that the sources leave free is a component of its own.
-        CHECK(fit.model.outputs() <=
-              (outlier_kind > 0 || fit.report.rank_is_uncertain ? x.rows() : n));
+        const bool has_scaled_floats = storage_kind == 1 && unit_kind > 0;
+        CHECK((has_true_rank || (has_scaled_floats && fit.model.outputs() == rank + 1)));
+        CHECK((has_true_rank || fit.report.rank_is_uncertain || outlier_kind > 0));
+        wrong_rank_count += has_true_rank ? 0 : 1;
       },
       draw_count);
   CHECK(draw_count - ambiguous_count >= 500);
+  CHECK(100 * wrong_rank_count <= draw_count - ambiguous_count);
   CHECK(20 * ambiguous_error_count <= ambiguous_count);
 }

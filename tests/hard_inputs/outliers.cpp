@@ -237,3 +237,30 @@ TEST_CASE("explained_variance ignores the samples that the fit excluded") {
       },
       5);
 }
+
+TEST_CASE("the fits that test outliers obey the callback and max_iterations") {
+  Random random(1);
+  Matrix<double> x = sweep::mix(sweep::draw_base_sources(random), random).x;
+  x(2, 500) += 1e4;
+  int total_call_count = 0;
+  const IcaFit<double> complete =
+      ica(x, {.callback = [&](const Progress& /*progress*/) { return ++total_call_count > 0; }});
+  REQUIRE(complete.report.left_out == std::vector<Index>{500});
+  CHECK(total_call_count > complete.report.iterations);
+
+  // Whichever fit is running, a cancellation is reported, and is the last call.
+  for (int last_call = 1; last_call <= total_call_count; ++last_call) {
+    int call_count = 0;
+    const IcaFit<double> fit = ica(
+        x, {.callback = [&](const Progress& /*progress*/) { return ++call_count < last_call; }});
+    CHECK(fit.report.status == Status::cancelled);
+    CHECK(call_count == last_call);
+  }
+
+  int call_count = 0;
+  const IcaFit<double> unfitted =
+      ica(x, {.max_iterations = 0,
+              .callback = [&](const Progress& /*progress*/) { return ++call_count > 0; }});
+  CHECK(unfitted.report.status == Status::iteration_limit);
+  CHECK(call_count == 0);
+}

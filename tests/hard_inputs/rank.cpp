@@ -127,17 +127,18 @@ TEST_CASE("one weak direction is kept if it holds a source") {
 TEST_CASE("a source at twice the rounding noise is kept, and the rounding noise is not") {
   for (const double weakness : {0.0, 6e-3}) {
     for (const bool truncates : {false, true}) {
-      sweep::for_each_seed(std::to_string(weakness), [&](Random& random) {
-        Matrix<double> left = 100 * random_unitary(8, random);
-        left.col(7) *= weakness;
-        const Matrix<double> x =
-            support::compute_product(support::compute_product(left, random_unitary(8, random)),
-                                     sweep::draw_base_sources(random));
-        const Matrix<double> stored = truncates && weakness == 0
-                                          ? x.cast<int>().eval().cast<double>().eval()
-                                          : x.array().round().matrix().eval();
-        CHECK(whiten(stored).outputs() == (weakness > 0 ? 8 : 7));
-      });
+      sweep::for_each_seed(std::to_string(weakness) + (truncates ? ", truncated" : ", rounded"),
+                           [&](Random& random) {
+                             Matrix<double> left = 100 * random_unitary(8, random);
+                             left.col(7) *= weakness;
+                             const Matrix<double> x = support::compute_product(
+                                 support::compute_product(left, random_unitary(8, random)),
+                                 sweep::draw_base_sources(random));
+                             const Matrix<double> stored =
+                                 truncates ? x.cast<int>().eval().cast<double>().eval()
+                                           : x.array().round().matrix().eval();
+                             CHECK(whiten(stored).outputs() == (weakness > 0 ? 8 : 7));
+                           });
     }
   }
 }

@@ -1,5 +1,6 @@
 // Choosing the number of principal components.
 #include <nisica/ica.hpp>
+#include <nisica/transform/pca_spectrum.hpp>
 
 #include <support/checks.hpp>
 #include <support/mixtures.hpp>

@@ -1,5 +1,6 @@
 // explained_variance, remove_components and match_components.
 #include <nisica/ica.hpp>
+#include <nisica/linalg/assignment.hpp>
 
 #include <support/fits.hpp>
 

@@ -1,6 +1,7 @@
 // The contrasts' gradients and slopes, against finite differences and closed forms.
 #include <nisica/checks/objective.hpp>
 #include <nisica/ica.hpp>
+#include <nisica/ica/objective/ica_objective.hpp>
 #include <nisica/linalg/unitary.hpp>
 #include <nisica/marginal.hpp>
 
@@ -194,7 +195,9 @@ TEST_CASE_TEMPLATE("a pass agrees with the log cosh formulas in plain Eigen", T,
     const Eigen::ArrayXXd y = support::compute_product<double>(w, whitened.template cast<double>());
     auto objective = ica_objective(whitened, LogCosh{});
     const auto actual = objective(w);
-    const double offset = static_cast<double>(n) * objective.get_gaussian_value(1);
+    const double offset =
+        static_cast<double>(n) *
+        detail::get_implementation(objective.get_objective()).get_gaussian_value(1);
     const double tolerance = 100 * std::numeric_limits<T>::epsilon();
     CHECK(std::abs(actual.value + offset - y.cosh().log().sum() / 2003) <
           tolerance * static_cast<double>(n));

@@ -1,5 +1,7 @@
 // Fits large enough for block deflation, fixed point and whitening in single precision.
 #include <nisica/ica.hpp>
+#include <nisica/ica/objective/ica_objective.hpp>
+#include <nisica/ica/objective/slope_covariance.hpp>
 
 #include <support/fits.hpp>
 
@@ -26,8 +28,9 @@ TEST_CASE("many components are separated in few steps, to the gradient that the 
   }
 }
 
-TEST_CASE("block deflation leaves few sinusoids in the local optima of related frequencies") {
+TEST_CASE("the default fit leaves no more sinusoids in local optima than plain FastICA does") {
   Index mixed_count = 0;
+  Index baseline_count = 0;
   for (int seed = 0; seed < 40; ++seed) {
     Random random(seed, 5);
     Matrix<double> sources(40, 6000);
@@ -38,13 +41,18 @@ TEST_CASE("block deflation leaves few sinusoids in the local optima of related f
               .sin();
     }
     const support::LinearMixture<double> mixture(sources, random.gaussian(40, 40));
-    const Matrix<double> powers =
-        support::compute_product(ica(mixture.x).model.unmixing(), mixture.mixing).cwiseAbs2();
-    for (const auto row : powers.rowwise()) mixed_count += row.maxCoeff() < 0.8 * row.sum() ? 1 : 0;
+    const auto count_mixed_outputs = [&](const IcaFit<double>& fit) {
+      const Matrix<double> powers =
+          support::compute_product(fit.model.unmixing(), mixture.mixing).cwiseAbs2();
+      Index count = 0;
+      for (const auto row : powers.rowwise()) count += row.maxCoeff() < 0.8 * row.sum() ? 1 : 0;
+      return count;
+    };
+    mixed_count += count_mixed_outputs(ica(mixture.x));
+    baseline_count +=
+        count_mixed_outputs(ica(mixture.x, LogCosh{}, FastIca{}, {.max_iterations = 200}));
   }
-  // Of the 1,600 outputs, FastICA from a random start leaves about 115 mixed, and block deflation
-  // without its restarts about 250.
-  CHECK(mixed_count < 175);
+  CHECK(mixed_count <= baseline_count);
 }
 
 TEST_CASE("many complex components are separated") {
@@ -61,10 +69,10 @@ TEST_CASE("the covariance of slopes and squares has its closed form for the kurt
   for (auto sample : x.colwise()) sample *= random.uniform();
   const Matrix<double> z = whiten(x).forward(x);
   const Matrix<double> w = random.gaussian(5, 5);
-  const auto objective = ica_objective(z, Kurtosis{});
-  const Matrix<double> actual =
-      detail::estimate_slope_covariance(objective.get_data(), objective.get_subset(),
-                                        detail::AnyScore::from_contrast(objective.contrast()), w);
+  const auto standalone = ica_objective(z, Kurtosis{});
+  const auto& objective = detail::get_implementation(standalone.get_objective());
+  const Matrix<double> actual = detail::estimate_slope_covariance(
+      objective.get_data(), objective.get_subset(), objective.get_contrast(), w);
 
   const Matrix<double> squares = support::compute_product(w, z).cwiseAbs2();
   const Matrix<double> centered = squares.array().colwise() / squares.rowwise().mean().array() - 1;

@@ -15,6 +15,7 @@ TEST_CASE("each solver stays within an upper bound on its passes over the data")
 
   const auto real = support::make_mixture<double>(
       {.distributions = {Distribution::laplace, Distribution::uniform}});
+  CHECK(ica(real.x).report.passes <= 30);
   CHECK(count_passes(real, LogCosh{}, Hybrid{}) <= 12);
   CHECK(count_passes(real, LogCosh{}, FastIca{}) <= 12);
   CHECK(count_passes(real, LogCosh{}, Lbfgs{}) <= 35);
@@ -30,6 +31,7 @@ TEST_CASE("each solver stays within an upper bound on its passes over the data")
   CHECK(count_passes(support::make_lp_spherical_mixture(1.2), LpLikelihood{}, Hybrid{}) <= 150);
 
   const auto circular = support::make_mixture<Complex>();
+  CHECK(ica(circular.x).report.passes <= 12);
   CHECK(count_passes(circular, Circular{}, FastIca{.pseudo_covariance = false}) <= 20);
   CHECK(count_passes(circular, Circular{}, DeflationFastIca{}) <= 100);
   CHECK(count_passes(circular, LogCosh{}, Hybrid{}) <= 20);
@@ -37,6 +39,7 @@ TEST_CASE("each solver stays within an upper bound on its passes over the data")
   const auto noncircular = support::make_mixture<Complex>(
       {.distributions = {Distribution::laplace, Distribution::uniform, Distribution::binary,
                          Distribution::laplace}});
+  CHECK(ica(noncircular.x).report.passes <= 15);
   CHECK(count_passes(noncircular, Noncircular{}, FastIca{}) <= 30);
   CHECK(count_passes(noncircular, Noncircular{}, Lbfgs{}) <= 80);
   CHECK(count_passes(noncircular, Noncircular{}, SteepestDescent{}) <= 800);

@@ -1,5 +1,6 @@
 // estimate_stability.
 #include <nisica/ica.hpp>
+#include <nisica/ica/stability/consensus.hpp>
 
 #include <support/fits.hpp>
 #include <support/time_series.hpp>
@@ -64,10 +65,12 @@ TEST_CASE("runs that agree have a stability of 1, and the consensus is their fit
   const auto threaded = estimate_stability(x, LogCosh{}, {.run_count = 5, .ica = options});
   CHECK(threaded.model.unmixing() == estimate.model.unmixing());
   for (std::size_t run = 0; run < 5; ++run) {
-    CHECK(threaded.reports[run].passes == estimate.reports[run].passes);
+    if (run > 0) CHECK(threaded.reports[run].passes == estimate.reports[run].passes);
     call_count -= threaded.reports[run].iterations;
   }
   CHECK(call_count == 0);
+  // Without `skip`, the first run also counts the fits that find the outlier.
+  CHECK(threaded.reports[0].passes < estimate.reports[0].passes);
 }
 
 TEST_CASE("a block bootstrap keeps the temporal structure that Sobi needs") {

@@ -1,5 +1,6 @@
 #include <nisica/core/random.hpp>
 #include <nisica/image/gabor_fit.hpp>
+#include <nisica/image/gabor_problem.hpp>
 
 #include <support/checks.hpp>
 

@@ -8,6 +8,7 @@
 #include <numbers>
 
 using namespace nisica;
+using NoPromotion = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
 using support::approx_relative;
 using support::draw_samples;
 using support::integrate_midpoint;
@@ -77,11 +78,10 @@ TEST_CASE("the Gamma CDF and quantile agree with Boost in both tails") {
     const Gamma model(shape, 1);
     for (const double probability : {1e-5, 0.01, 0.5, 0.9, 1 - 1e-12}) {
       const double r = model.quantile(probability);
-      CHECK(boost::math::gamma_p(shape, r, detail::NoPromotion{}) ==
-            approx_relative(probability, 1e-8));
+      CHECK(boost::math::gamma_p(shape, r, NoPromotion{}) == approx_relative(probability, 1e-8));
       CHECK(model.cdf(r) == approx_relative(probability, 1e-8));
       CHECK(model.survival(r) ==
-            approx_relative(boost::math::gamma_q(shape, r, detail::NoPromotion{}), 1e-8));
+            approx_relative(boost::math::gamma_q(shape, r, NoPromotion{}), 1e-8));
     }
     CHECK(model.cdf(-1) == 0);
     CHECK(model.cdf(detail::infinity) == 1);

@@ -1,52 +1,26 @@
 // Run with mpirun -n 3. Each rank generates the whole mixture, for the single-process reference,
 // and passes only its own partition to the distributed call.
-#define DOCTEST_CONFIG_IMPLEMENT
 #include <nisica/density/factorial.hpp>
 #include <nisica/density/mixture.hpp>
 #include <nisica/ica.hpp>
 #include <nisica/io/mpi.hpp>
 #include <nisica/measure/log_loss.hpp>
 
+#include <mpi/ranks.hpp>
 #include <support/elliptical.hpp>
 #include <support/fits.hpp>
 #include <support/time_series.hpp>
 
-#include <array>
 #include <cstdlib>
 #include <new>
 #include <vector>
 
 using namespace nisica;
+using support::get_local_partition;
+using support::get_rank;
+using support::is_equal_to_root;
 
 namespace {
-
-int get_rank() {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
-/// Returns this rank's columns of `x`. Rank 0 gets the first `root_sample_count`, and ranks 1 and 2
-/// split the remainder in the ratio 1 : 2.
-template <class S>
-Matrix<S> get_local_partition(const Matrix<S>& x, Index root_sample_count = 3001) {
-  int rank_count = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &rank_count);
-  REQUIRE(rank_count == 3);
-  const std::array<Index, 4> offsets{
-      0, root_sample_count, root_sample_count + (x.cols() - root_sample_count) / 3, x.cols()};
-  const int rank = get_rank();
-  return x.middleCols(offsets[rank], offsets[rank + 1] - offsets[rank]);
-}
-
-/// Returns whether `matrix` is bit-identical to rank 0's. This is a collective call.
-template <class S>
-bool is_equal_to_root(const Matrix<S>& matrix) {
-  Matrix<S> root_matrix = matrix;
-  MPI_Bcast(root_matrix.data(), static_cast<int>(sizeof(S) * matrix.size()), MPI_BYTE, 0,
-            MPI_COMM_WORLD);
-  return root_matrix == matrix;
-}
 
 int collective_count = 0;
 /// If positive, the calling thread's allocation with this ordinal fails.
@@ -236,23 +210,4 @@ TEST_CASE("a failed allocation at any point on one rank throws on all ranks") {
     CHECK(message == (get_rank() == 1 ? "std::bad_alloc" : "MPI rank 1 failed: std::bad_alloc"));
   }
   CHECK(failure_count > 40);
-}
-
-TEST_CASE("ranks switch to the narrowest instruction set that any of them uses") {
-  const std::vector<std::string_view> names = get_supported_instruction_sets();
-  set_instruction_set(get_rank() == 1 ? names.front() : names.back());
-  const Matrix<double> x =
-      get_local_partition(support::make_mixture<double>({.sample_count = 9000}).x);
-  const auto fit = ica(Distributed(x), LogCosh{});
-  CHECK(fit.report.instruction_set == names.front());
-  CHECK(is_equal_to_root(fit.model.unmixing()));
-  set_instruction_set(names.back());
-}
-
-int main(int argc, char** argv) {
-  int thread_support = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &thread_support);
-  const int exit_code = doctest::Context(argc, argv).run();
-  MPI_Finalize();
-  return exit_code;
 }

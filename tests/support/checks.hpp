@@ -6,6 +6,8 @@
 
 #include <doctest/doctest.h>
 
+#include <Eigen/LU>
+
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>

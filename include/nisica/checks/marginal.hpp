@@ -3,11 +3,11 @@
 
 #include <nisica/checks/result.hpp>
 #include <nisica/core/error.hpp>
+#include <nisica/linalg/entries.hpp>
 #include <nisica/marginal/concepts.hpp>
+#include <nisica/marginal/quadrature.hpp>
 #include <nisica/marginal/samples.hpp>
 #include <nisica/simd/formula.hpp>
-
-#include <boost/math/quadrature/gauss_kronrod.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -25,31 +25,13 @@ struct Support {
 
 namespace detail {
 
-/// Returns the integral over (lower, upper) ∩ (e⁻⁶⁰, e⁶⁰). Substituting t = log y handles any
-/// scale, a pole at zero, and heavy tails. An adaptive rule misses a peak between its initial
-/// nodes, so it is applied to each panel of `panel_width` in t.
-template <std::invocable<double> Function>
-double integrate_on_log_scale(const Function& function, double lower, double upper,
-                              double panel_width) {
-  if (upper <= 0) return 0;
-  const double begin = std::log(std::max(lower, std::exp(-60.0)));
-  const double end = std::min(std::log(upper), 60.0);
-  const auto integrand = [&](double t) { return function(std::exp(t)) * std::exp(t); };
-  double sum = 0;
-  for (int panel = 0; begin + panel * panel_width < end; ++panel) {
-    sum += boost::math::quadrature::gauss_kronrod<double, 15>::integrate(
-        integrand, begin + panel * panel_width, std::min(begin + (panel + 1) * panel_width, end),
-        /*max_depth*/ 8);
-  }
-  return sum;
-}
-
 /// Compares `formula` on batches of `points` with `formula` on each point as a double.
 template <class Formula>
 void compare_batch_with_scalar(CheckResult& result, std::string_view claim, const Formula& formula,
                                const Samples<>& points) {
-  const Vector<double> expected = points.unaryExpr([&](double y) -> double { return formula(y); });
-  const double scale = expected.cwiseAbs().maxCoeff();
+  const Vector<double> expected =
+      make_vector(points.size(), [&](Index i) { return formula(points(i)); });
+  const double scale = measure_magnitudes(get_reals(expected)).maximum;
   for (Index first = 0; first < points.size(); first += Batch<double>::size) {
     const Batch<double> actual = formula(load_padded_batch<double>(points, first));
     for (int lane = 0; lane < Batch<double>::size && first + lane < points.size(); ++lane)
@@ -92,7 +74,7 @@ template <ScoredMarginal M>
 CheckResult check_score(const M& model, const Samples<>& points, double tolerance = 1e-6) {
   detail::check_finite_samples<double>("check_score", points);
   constexpr bool has_slope = detail::MarginalTraits<M>::has_slope;
-  const double max_magnitude = points.cwiseAbs().maxCoeff();
+  const double max_magnitude = detail::measure_magnitudes(detail::get_reals(points)).maximum;
   const double unit_at_zero = max_magnitude > 0 ? std::min(max_magnitude, 1.0) : 1.0;
   CheckResult result{tolerance};
   for (const double y : points) {

@@ -31,7 +31,8 @@ void write_fragment(std::ostream& out, const void* value) {
   out << *static_cast<const T*>(value);
 }
 
-[[noreturn]] NISICA_COLD inline void throw_message(std::initializer_list<MessageFragment> fragments) {
+[[noreturn]] NISICA_COLD inline void
+throw_message(std::initializer_list<MessageFragment> fragments) {
   std::ostringstream message;
   for (const MessageFragment& fragment : fragments) fragment.write(message, fragment.value);
   throw InvalidInput(message.str());

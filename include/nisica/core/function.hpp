@@ -9,16 +9,39 @@
 
 namespace nisica::detail {
 
-[[gnu::noinline]] inline std::shared_ptr<void> take_ownership(void* object,
-                                                              void (*destroy)(void*)) {
-  return {object, destroy};
-}
+/// Shares the ownership of an object of any type. Its reference counting is compiled once, where
+/// that of a std::shared_ptr is inlined into each copy and destruction.
+class SharedOwner {
+public:
+  SharedOwner() = default;
+  [[gnu::noinline]] SharedOwner(void* object, void (*destroy)(void*)) : pointer_(object, destroy) {}
+  [[gnu::noinline]] SharedOwner(const SharedOwner&) = default;
+  SharedOwner(SharedOwner&&) noexcept = default;
+  [[gnu::noinline]] SharedOwner& operator=(const SharedOwner&) = default;
+  [[gnu::noinline]] SharedOwner& operator=(SharedOwner&&) noexcept = default;
+  [[gnu::noinline]] ~SharedOwner() = default;
 
-/// As std::make_shared.
+  void* get() const { return pointer_.get(); }
+
+private:
+  std::shared_ptr<void> pointer_;
+};
+
+/// As std::shared_ptr<T>. make_shared_object creates one.
+template <class T>
+struct SharedPointer {
+  SharedOwner owner;
+
+  T* get() const { return static_cast<T*>(owner.get()); }
+  T* operator->() const { return get(); }
+  T& operator*() const { return *get(); }
+  explicit operator bool() const { return get() != nullptr; }
+};
+
 template <class T, class... Arguments>
-std::shared_ptr<T> make_shared_object(Arguments&&... arguments) {
-  T* const object = new T(std::forward<Arguments>(arguments)...);
-  return {take_ownership(object, [](void* erased) { delete static_cast<T*>(erased); }), object};
+SharedPointer<T> make_shared_object(Arguments&&... arguments) {
+  return {{new std::remove_const_t<T>(std::forward<Arguments>(arguments)...),
+           [](void* erased) { delete static_cast<T*>(erased); }}};
 }
 
 template <class Signature>
@@ -55,8 +78,8 @@ public:
   template <class Function>
     requires(!std::same_as<Function, SharedFunction>)
   SharedFunction(Function function)
-      : function_(take_ownership(new Function(std::move(function)),
-                                 [](void* erased) { delete static_cast<Function*>(erased); })),
+      : function_(new Function(std::move(function)),
+                  [](void* erased) { delete static_cast<Function*>(erased); }),
         call_([](void* erased, Parameters... arguments) -> Result {
           return (*static_cast<Function*>(erased))(std::forward<Parameters>(arguments)...);
         }) {}
@@ -66,7 +89,7 @@ public:
   }
 
 private:
-  std::shared_ptr<void> function_;
+  SharedOwner function_;
   Result (*call_)(void*, Parameters...) = nullptr;
 };
 

@@ -1,7 +1,8 @@
 // Decides what a source file compiles itself, and what it takes from nisica::compiled.
 //
-// That target defines NISICA_COMPILED. Without it, a header that only declares ends by including its
-// definitions, which are in an impl/ directory. With it, they are compiled once, in cmake/compiled/.
+// That target defines NISICA_COMPILED. Without it, a header that only declares ends by including
+// its definitions, which are in an impl/ directory. With it, they are compiled once, in
+// cmake/compiled/.
 #pragma once
 
 /// For a function that is not a template, and is defined in impl/.
@@ -37,7 +38,16 @@
 #define NISICA_PRECOMPILE_COMPLEX(...) extern template decltype(__VA_ARGS__) __VA_ARGS__
 #endif
 
-/// Both, for a template over a ParameterScalar.
+/// The same in the source file for everything outside ICA.
+#ifndef NISICA_COMPILED
+#define NISICA_PRECOMPILE_COMMON(...) static_assert(true)
+#elif defined(NISICA_INSTANTIATE_COMMON)
+#define NISICA_PRECOMPILE_COMMON(...) template decltype(__VA_ARGS__) __VA_ARGS__
+#else
+#define NISICA_PRECOMPILE_COMMON(...) extern template decltype(__VA_ARGS__) __VA_ARGS__
+#endif
+
+/// The real and the complex specialization of a template over a ParameterScalar.
 #define NISICA_PRECOMPILE(function)                                                                \
   NISICA_PRECOMPILE_REAL(function<double>);                                                        \
   NISICA_PRECOMPILE_COMPLEX(function<::nisica::Complex>)

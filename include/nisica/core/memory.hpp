@@ -31,6 +31,16 @@ inline void request_huge_pages([[maybe_unused]] void* data,
 #endif
 }
 
+inline constexpr std::align_val_t cache_line_alignment{cache_line_bytes};
+
+/// Returns null for 0 bytes.
+[[gnu::noinline]] inline void* allocate_aligned_bytes(std::size_t byte_count) {
+  if (byte_count == 0) return nullptr;
+  void* const data = ::operator new(byte_count, cache_line_alignment);
+  request_huge_pages(data, byte_count);
+  return data;
+}
+
 /// An uninitialized array that starts on a cache line, and so is aligned for every SIMD target.
 template <RealScalar T>
 class AlignedArray {
@@ -38,9 +48,7 @@ public:
   AlignedArray() = default;
 
   explicit AlignedArray(Index size) : size_(size) {
-    if (size == 0) return;
-    data_ = static_cast<T*>(::operator new(get_byte_count(), alignment));
-    request_huge_pages(data_, get_byte_count());
+    data_ = static_cast<T*>(allocate_aligned_bytes(get_byte_count()));
   }
 
   AlignedArray(Index size, T value) : AlignedArray(size) { std::fill_n(data_, size, value); }
@@ -58,7 +66,7 @@ public:
     return *this;
   }
 
-  ~AlignedArray() { ::operator delete(data_, alignment); }
+  ~AlignedArray() { ::operator delete(data_, cache_line_alignment); }
 
   Index size() const { return size_; }
   T* data() { return data_; }
@@ -67,8 +75,6 @@ public:
   const T& operator[](Index index) const { return data_[index]; }
 
 private:
-  static constexpr std::align_val_t alignment{cache_line_bytes};
-
   std::size_t get_byte_count() const { return sizeof(T) * static_cast<std::size_t>(size_); }
 
   T* data_ = nullptr;

@@ -10,7 +10,6 @@
 #include <nisica/kernel/transpose.hpp>
 
 #include <algorithm>
-#include <memory>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -29,9 +28,9 @@ struct SourceAccess {
   /// Writes `count` samples of `source`, from index `first` on, to a column-major `block`.
   void (*read)(const void* source, Index first, Index count, void* block) = nullptr;
   /// Keeps `data` alive, unless the caller does.
-  std::shared_ptr<const void> owner = {};
+  SharedOwner owner = {};
   /// Null if all samples are retained.
-  std::shared_ptr<const SampleMask> mask = {};
+  SharedPointer<const SampleMask> mask = {};
 
   const SampleMask& get_mask() const {
     static const SampleMask empty_mask;
@@ -44,8 +43,9 @@ struct SourceAccess {
 /// `count` retained samples from index `first` on: in place if they are adjacent in memory, or else
 /// in `buffer`. `Stored` is the source's scalar type.
 template <DataScalar Stored>
-[[gnu::noinline]] StridedView<Stored> fetch_samples(const SourceAccess& access, Index first, Index count,
-                                  AlignedArray<RealOf<Stored>>& buffer) {
+[[gnu::noinline]] StridedView<Stored> fetch_samples(const SourceAccess& access, Index first,
+                                                    Index count,
+                                                    AlignedArray<RealOf<Stored>>& buffer) {
   const SampleMask& mask = access.get_mask();
   const Index row_count = access.row_count;
   const auto get_sample = [&](Index index) {
@@ -110,7 +110,8 @@ TileSource<T> make_source_tiles(const SourceAccess& source, CenterAndScale<T> tr
                     tiles = TileBuffer<T>(access.row_count),
                     buffer = AlignedArray<RealOf<Stored>>()](Index first) mutable {
               const Index count = std::min(tile_width, sample_count - first);
-              const StridedView<Stored> samples = fetch_samples<Stored>(access, first, count, buffer);
+              const StridedView<Stored> samples =
+                  fetch_samples<Stored>(access, first, count, buffer);
               const Index next_count = std::min(tile_width, sample_count - first - count);
               PrefetchRange next;
               if (as_reals(samples.data) != buffer.data() && samples.channel_stride == 1 &&
@@ -147,7 +148,7 @@ SourceAccess make_source_access(X&& x) {
     if constexpr (std::is_lvalue_reference_v<X>) {
       access.data = &x;
     } else {
-      access.owner = make_shared_object<Data>(std::forward<X>(x));
+      access.owner = make_shared_object<Data>(std::forward<X>(x)).owner;
       access.data = access.owner.get();
     }
     access.read = [](const void* erased, Index first, Index count, void* block) {
@@ -173,7 +174,8 @@ public:
   explicit AnySource(X&& x) // NOLINT(bugprone-forwarding-reference-overload): constrained
       : access_(make_source_access(std::forward<X>(x))), gather_samples_(&gather_samples<Stored>),
         make_tiles_(&make_source_tiles<Stored, S>) {
-    if constexpr (std::same_as<Stored, Single>) make_single_tiles_ = &make_source_tiles<Single, Single>;
+    if constexpr (std::same_as<Stored, Single>)
+      make_single_tiles_ = &make_source_tiles<Single, Single>;
   }
 
   Index rows() const { return access_.row_count; }
@@ -186,7 +188,7 @@ public:
   /// The same source with another mask.
   [[gnu::noinline]] AnySource apply_mask(SampleMask mask) const {
     AnySource masked = *this;
-    masked.access_.mask = make_shared_object<SampleMask>(std::move(mask));
+    masked.access_.mask = make_shared_object<const SampleMask>(std::move(mask));
     return masked;
   }
 
@@ -197,7 +199,8 @@ public:
 
   /// The tiles of `(x - mean) * scale`, row by row. T may be single precision only if the data is.
   template <DataScalar T = S>
-  [[gnu::noinline]] TileSource<T> get_tiles(const Vector<S>& mean, const Vector<double>& scale) const {
+  [[gnu::noinline]] TileSource<T> get_tiles(const Vector<S>& mean,
+                                            const Vector<double>& scale) const {
     return make_tiles(CenterAndScale<T>(mean.data(), scale.data(), rows()));
   }
 

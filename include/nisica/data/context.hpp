@@ -35,13 +35,15 @@ Reduction<Sums> reduce_local_sums(const ExecutionContext& context, Sums sums, In
 }
 
 /// The sum of `local_count` over all ranks.
-[[gnu::noinline]] inline Index count_on_all_ranks(const ExecutionContext& context, Index local_count) {
+[[gnu::noinline]] inline Index count_on_all_ranks(const ExecutionContext& context,
+                                                  Index local_count) {
   return reduce_local_sums(context, 0.0, local_count).sample_count;
 }
 
 /// The columns of every rank's matrix, side by side in rank order.
 template <ParameterScalar S>
-[[gnu::noinline]] Matrix<S> gather_columns(const ExecutionContext& context, Matrix<S> local_columns) {
+[[gnu::noinline]] Matrix<S> gather_columns(const ExecutionContext& context,
+                                           Matrix<S> local_columns) {
   if (context.get_rank_count() == 1) return local_columns;
   const std::vector<double> values = context.get_communicator().gather(get_reals(local_columns));
   const Index rows = local_columns.rows();

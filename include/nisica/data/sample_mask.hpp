@@ -44,10 +44,10 @@ public:
   }
 
   /// This mask without the retained samples `indices`, which are in ascending order.
-  [[gnu::noinline]] SampleMask exclude_samples(const std::vector<Index>& indices) const {
+  NISICA_COLD SampleMask exclude_samples(const std::vector<Index>& indices) const {
     SampleMask mask;
-    std::merge(gaps_.begin(), gaps_.end(), indices.begin(), indices.end(),
-               std::back_inserter(mask.gaps_));
+    mask.gaps_ = std::vector<Index>(gaps_.size() + indices.size());
+    std::merge(gaps_.begin(), gaps_.end(), indices.begin(), indices.end(), mask.gaps_.begin());
     for (Index& gap : mask.gaps_)
       gap -= std::lower_bound(indices.begin(), indices.end(), gap) - indices.begin();
     return mask;

@@ -6,7 +6,6 @@
 #include <nisica/kernel/transpose.hpp>
 
 #include <concepts>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -74,7 +73,7 @@ public:
 
   StridedView<S> get_storage() const { return {data_, channel_stride_, sample_stride_}; }
   /// Null unless this source owns its samples.
-  const std::shared_ptr<const void>& get_owner() const { return owner_; }
+  const detail::SharedOwner& get_owner() const { return owner_; }
 
 private:
   template <class X>
@@ -87,12 +86,12 @@ private:
   }
 
   template <class X>
-  void set_owner(std::shared_ptr<X> x) {
+  void set_owner(detail::SharedPointer<X> x) {
     set_view(*x);
-    owner_ = std::move(x);
+    owner_ = std::move(x.owner);
   }
 
-  std::shared_ptr<const void> owner_;
+  detail::SharedOwner owner_;
   const S* data_ = nullptr;
   Index rows_ = 0;
   Index cols_ = 0;

@@ -31,7 +31,8 @@ struct StratifiedSample {
 
 /// One in `stride` of the full tiles, or all tiles if `stride` is 1.
 template <DataScalar S>
-[[gnu::noinline]] TileSource<S> subsample_tiles(TileSource<S> tiles, double stride, std::int64_t seed) {
+[[gnu::noinline]] TileSource<S> subsample_tiles(TileSource<S> tiles, double stride,
+                                                std::int64_t seed) {
   if (stride == 1) return tiles;
   const Index tile_count = tiles.sample_count / tile_width;
   const StratifiedSample sample{tile_count,
@@ -47,8 +48,9 @@ template <DataScalar S>
 
 /// At most `max_count` individual samples of all ranks' data, the same on every rank.
 template <ParameterScalar S>
-[[gnu::noinline]] Matrix<S> draw_subsample(const ExecutionContext& context, const AnySource<S>& source,
-                         Index max_count, std::int64_t seed) {
+[[gnu::noinline]] Matrix<S> draw_subsample(const ExecutionContext& context,
+                                           const AnySource<S>& source, Index max_count,
+                                           std::int64_t seed) {
   const auto local_count = static_cast<double>(source.cols());
   const std::vector<double> counts = context.get_communicator().gather({&local_count, 1});
   const auto count_before = [&](Index rank) {

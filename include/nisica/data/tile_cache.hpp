@@ -5,7 +5,6 @@
 #include <nisica/data/tile_source.hpp>
 
 #include <algorithm>
-#include <memory>
 
 namespace nisica::detail {
 
@@ -21,7 +20,7 @@ public:
   TileCache(const ExecutionContext& context, const TileSource<T>& x)
       : row_count_(x.row_count), sample_count_(x.sample_count),
         storage_(make_shared_object<TileBuffer<Stored>>(row_count_,
-                                                      ceil_divide(sample_count_, tile_width))) {
+                                                        ceil_divide(sample_count_, tile_width))) {
     map_tiles(context, x, 10 * row_count_,
               [&] { return [&](Tile<T> tile, Index first) { copy_tile(tile, get_tile(first)); }; });
   }
@@ -43,7 +42,7 @@ private:
 
   Index row_count_ = 0;
   Index sample_count_ = 0;
-  std::shared_ptr<TileBuffer<Stored>> storage_;
+  SharedPointer<TileBuffer<Stored>> storage_;
 };
 
 } // namespace nisica::detail

@@ -66,10 +66,12 @@ void map_tiles(const ExecutionContext& context, const TileSource<S>& tiles, Inde
 
     LocalWorker(const TileSource<S>& source, const MakeFunction& make)
         : read(source.make_reader()), function(make()) {}
+    NISICA_COLD ~LocalWorker() override = default;
     void process_tile(Index first) override { function(read(first), first); }
   };
-  run_tile_workers(context, tiles.sample_count, tiles.cost + cost,
-                   [&] { return std::unique_ptr<TileWorker>(new LocalWorker(tiles, make_function)); });
+  run_tile_workers(context, tiles.sample_count, tiles.cost + cost, [&] {
+    return std::unique_ptr<TileWorker>(new LocalWorker(tiles, make_function));
+  });
 }
 
 /// As map_tiles, but calls `function(samples, sample_count, first)` with each tile's samples as
@@ -85,13 +87,15 @@ void map_sample_blocks(const ExecutionContext& context, const SourceAccess& sour
 
     LocalWorker(const SourceAccess& source_access, const MakeFunction& make)
         : access(source_access), function(make()) {}
+    NISICA_COLD ~LocalWorker() override = default;
     void process_tile(Index first) override {
       const Index count = std::min(tile_width, access.get_sample_count() - first);
       function(fetch_samples<Stored>(access, first, count, buffer), count, first);
     }
   };
-  run_tile_workers(context, source.get_sample_count(), cost,
-                   [&] { return std::unique_ptr<TileWorker>(new LocalWorker(source, make_function)); });
+  run_tile_workers(context, source.get_sample_count(), cost, [&] {
+    return std::unique_ptr<TileWorker>(new LocalWorker(source, make_function));
+  });
 }
 
 /// Sums statistics of tiles. `extract_sum` returns the partial result since its previous call, as
@@ -116,6 +120,7 @@ auto reduce_tiles(const ExecutionContext& context, const TileSource<S>& tiles, I
 
     LocalWorker(const TileSource<S>& source, const MakeAccumulator& make)
         : read(source.make_reader()), accumulator(make()) {}
+    NISICA_COLD ~LocalWorker() override = default;
     void process_tile(Index first) override { accumulator.add_tile(read(first), first); }
     std::unique_ptr<AnySums> extract_sums() override {
       return std::unique_ptr<AnySums>(new BoxedSums<Sums>(accumulator.extract_sum()));

@@ -30,7 +30,7 @@ struct TileSource {
 /// The tiles of `w * x`.
 template <DataScalar S>
 [[gnu::noinline]] TileSource<S> multiply_tiles(const Matrix<DoublePrecision<S>>& w, TileSource<S> x,
-                             Arithmetic arithmetic = Arithmetic::floating_point) {
+                                               Arithmetic arithmetic = Arithmetic::floating_point) {
   return {w.rows(), x.sample_count, x.cost + real_product_count<S> * w.size(),
           [packed = PackedMatrix<S>(w.data(), w.rows(), w.cols(), arithmetic),
            make_reader = std::move(x.make_reader)] {

@@ -12,7 +12,8 @@ namespace nisica::detail {
 /// Throws InvalidInput on all ranks if any holds NaN or infinity. The message gives the first such
 /// sample's index in that rank's source.
 template <ParameterScalar S>
-[[gnu::noinline]] void check_finite_source(const ExecutionContext& context, const AnySource<S>& source) {
+[[gnu::noinline]] void check_finite_source(const ExecutionContext& context,
+                                           const AnySource<S>& source) {
   const auto check_tile = [&](Tile<S> tile, Index first) {
     BatchOf<S> zero_if_finite = S{};
     for (Index row = 0; row < tile.rows(); ++row) {

@@ -176,8 +176,9 @@ private:
       if constexpr (std::same_as<Profile, detail::GaussianProfile>) {
         return Elliptical(data.fit_gaussian(context));
       } else {
-        using Em = detail::EllipticalEm<Profile, typename X::Scalar>;
-        return Elliptical(Em(context, data, em_options).run().components.front());
+        return Elliptical(
+            detail::run_elliptical_em<Profile, typename X::Scalar>(context, data, em_options)
+                .components.front());
       }
     });
   }

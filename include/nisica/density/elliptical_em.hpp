@@ -199,4 +199,20 @@ private:
   Vector<double> min_deviations_;
 };
 
+/// Fits a mixture to samples of scalar type T, from `initial` if that has a value.
+template <class Profile, RealScalar T>
+[[gnu::noinline]] MixtureState<EllipticalParameters<Profile>>
+run_elliptical_em(const ExecutionContext& context, const MixtureData<double>& data,
+                  const MixtureOptions& options,
+                  const std::optional<MixtureState<EllipticalParameters<Profile>>>& initial = {}) {
+  return EllipticalEm<Profile, T>(context, data, options).run(initial);
+}
+
+NISICA_PRECOMPILE_COMMON(run_elliptical_em<GaussianProfile, double>);
+NISICA_PRECOMPILE_COMMON(run_elliptical_em<GaussianProfile, float>);
+NISICA_PRECOMPILE_COMMON(run_elliptical_em<StudentTProfile, double>);
+NISICA_PRECOMPILE_COMMON(run_elliptical_em<StudentTProfile, float>);
+NISICA_PRECOMPILE_COMMON(run_elliptical_em<ScaleMixtureProfile, double>);
+NISICA_PRECOMPILE_COMMON(run_elliptical_em<ScaleMixtureProfile, float>);
+
 } // namespace nisica::detail

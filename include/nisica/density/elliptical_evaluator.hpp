@@ -139,4 +139,8 @@ Vector<double> evaluate_samples(const ExecutionContext& context,
   return log_densities;
 }
 
+NISICA_PRECOMPILE_COMMON(evaluate_samples<GaussianProfile>);
+NISICA_PRECOMPILE_COMMON(evaluate_samples<StudentTProfile>);
+NISICA_PRECOMPILE_COMMON(evaluate_samples<ScaleMixtureProfile>);
+
 } // namespace nisica::detail

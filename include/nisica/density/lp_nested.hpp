@@ -70,9 +70,9 @@ public:
           const detail::ExecutionContext context("LpNested::fit", options.threads);
           const detail::AnySource<double> source(y);
           LpTree fitted =
-              detail::ExponentObjective(context, source, tree, [&](const Vector<double>& norms) {
+              detail::fit_tree_exponents(context, source, tree, [&](const Vector<double>& norms) {
                 return compute_radial_loss(norms, y.rows());
-              }).minimize_loss();
+              });
           Radial radial = fit_radial(detail::compute_nested_norms(context, fitted, source));
           return LpNested(std::move(fitted), std::move(radial));
         });

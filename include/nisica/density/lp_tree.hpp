@@ -231,5 +231,7 @@ Vector<double> compute_nested_norms(const ExecutionContext& context, const LpTre
   return norms;
 }
 
+NISICA_PRECOMPILE_COMMON(compute_nested_norms<double>);
+
 } // namespace detail
 } // namespace nisica

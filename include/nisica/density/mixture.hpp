@@ -210,14 +210,13 @@ private:
   static Mixture fit_elliptical(const detail::ExecutionContext& context,
                                 const detail::MixtureData<double>& data,
                                 const MixtureOptions& options, const Mixture* initial) {
-    using Em = detail::EllipticalEm<Profile, T>;
-    std::optional<typename Em::State> initial_state;
+    std::optional<detail::MixtureState<detail::EllipticalParameters<Profile>>> initial_state;
     if (initial != nullptr) {
       initial_state = {{}, initial->weights()};
       for (const Component& component : initial->components())
         initial_state->components.push_back(component.get_parameters());
     }
-    typename Em::State result = Em(context, data, options).run(initial_state);
+    auto result = detail::run_elliptical_em<Profile, T>(context, data, options, initial_state);
     State state{{}, std::move(result.weights), std::move(result.report)};
     for (auto& parameters : result.components) state.components.emplace_back(std::move(parameters));
     return Mixture(std::move(state));

@@ -34,10 +34,8 @@ template <ParameterScalar S, detail::DataFor<S> X>
 Vector<double> explained_variance(const LinearMap<S>& model, const X& x, int threads = 0) {
   detail::check_row_count("explained_variance", model.inputs(), x.rows(), x.cols());
   const auto context = detail::make_execution_context("explained_variance", x, threads);
-  return context.run([&] {
-    return detail::compute_variance_fractions(
-        context, model, detail::AnySource(x));
-  });
+  return context.run(
+      [&] { return detail::compute_variance_fractions(context, model, detail::AnySource(x)); });
 }
 
 /// Returns `x` (channels × samples) minus the contribution of the components with the given
@@ -54,11 +52,13 @@ Matrix<typename X::Scalar> remove_components(const LinearMap<S>& model, const X&
   }
   std::ranges::sort(components);
   components.erase(std::unique(components.begin(), components.end()), components.end());
-  const Matrix<S> contribution = detail::multiply_matrices(
-      detail::select_columns(model.mixing(), components), detail::select_rows(model.unmixing(), components));
+  const Matrix<S> contribution =
+      detail::multiply_matrices(detail::select_columns(model.mixing(), components),
+                                detail::select_rows(model.unmixing(), components));
   const Matrix<S> projection = detail::add_to_diagonal(detail::scale_matrix(contribution, -1), 1);
   return detail::apply_affine<typename X::Scalar>({"remove_components", threads},
-      {projection, model.mean(), model.mean()}, detail::AnySource(x));
+                                                  {projection, model.mean(), model.mean()},
+                                                  detail::AnySource(x));
 }
 
 /// Returns a permutation of the rows of the sources `y` (components × samples), in which
@@ -69,9 +69,8 @@ Matrix<typename X::Scalar> remove_components(const LinearMap<S>& model, const X&
 template <SampleData Y>
 std::vector<Index> group_components(const Y& y, const std::vector<Index>& sizes) {
   const auto context = detail::make_execution_context("group_components", y, 1);
-  return context.run([&] {
-    return detail::group_sampled_rows(context, detail::AnySource(y), sizes);
-  });
+  return context.run(
+      [&] { return detail::group_sampled_rows(context, detail::AnySource(y), sizes); });
 }
 
 /// Source `first` of one model is approximately `factor` times source `second` of another.
@@ -100,7 +99,8 @@ std::vector<ComponentMatch<S>> match_components(const LinearMap<S>& first,
   const Matrix<S> first_to_second = detail::multiply_matrices(second.unmixing(), first.mixing());
   const Matrix<double> similarity =
       detail::make_matrix<double>(first.outputs(), second.outputs(), [&](Index i, Index j) {
-        return std::min(std::sqrt(std::abs(second_to_first(i, j)) * std::abs(first_to_second(j, i))), 1.0);
+        return std::min(
+            std::sqrt(std::abs(second_to_first(i, j)) * std::abs(first_to_second(j, i))), 1.0);
       });
   const bool is_first_smaller = similarity.rows() <= similarity.cols();
   const Vector<Index> assignment = detail::solve_assignment(

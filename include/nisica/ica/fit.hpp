@@ -16,7 +16,8 @@ namespace detail {
 
 template <ParameterScalar S>
 IcaFit<S> fit_ica(const ExecutionContext& context, const AnySource<S>& source,
-                  const AnyContrast<S>& contrast, const AnySolver<S>& solver, const IcaOptions& options);
+                  const AnyContrast<S>& contrast, const AnySolver<S>& solver,
+                  const IcaOptions& options);
 
 template <class C, class Solver>
 consteval void check_method() {
@@ -58,7 +59,8 @@ IcaFit<DoublePrecision<typename X::Scalar>> ica(const X& x, const C& contrast, c
   detail::check_method<C, Solver>();
   const detail::ExecutionContext context = detail::make_execution_context(x, options);
   return context.run([&] {
-    return detail::fit_ica(context, detail::AnySource(x), *detail::make_any_contrast<S>(contrast), *detail::make_any_solver<S>(solver), options);
+    return detail::fit_ica(context, detail::AnySource(x), *detail::make_any_contrast<S>(contrast),
+                           *detail::make_any_solver<S>(solver), options);
   });
 }
 

@@ -41,7 +41,8 @@ public:
   using Scalar = S;
   using Group = G;
 
-  explicit ContrastObjective(std::unique_ptr<StandaloneObjective<S>> state) : state_(std::move(state)) {}
+  explicit ContrastObjective(std::unique_ptr<StandaloneObjective<S>> state)
+      : state_(std::move(state)) {}
   ContrastObjective(const ContrastObjective& other) : state_(other.state_->clone()) {}
   ContrastObjective(ContrastObjective&&) noexcept = default;
   ~ContrastObjective() = default;
@@ -98,7 +99,8 @@ private:
 template <class Group = Unitary, SampleData X, Contrast<typename X::Scalar> C,
           class S = DoublePrecision<typename X::Scalar>>
   requires std::same_as<Group, Unitary> || std::same_as<Group, GeneralLinear>
-detail::ContrastObjective<S, C, Group> ica_objective(const X& white, const C& contrast, int threads = 0) {
+detail::ContrastObjective<S, C, Group> ica_objective(const X& white, const C& contrast,
+                                                     int threads = 0) {
   using Copy = std::conditional_t<SampleSource<X>, X, Matrix<typename X::Scalar>>;
   const auto context = detail::make_execution_context("ica_objective", white, threads);
   return context.run([&] {

@@ -30,7 +30,7 @@ struct WarmStart {
 
   bool is_empty() const { return unmixing.size() == 0; }
 
-  /// A hash of the entries that a double holds exactly.
+  /// A hash of the entries, small enough for a double to hold exactly.
   double compute_checksum() const {
     const std::string_view bytes(reinterpret_cast<const char*>(unmixing.data()),
                                  sizeof(Complex) * static_cast<std::size_t>(unmixing.size()));
@@ -72,7 +72,8 @@ struct IcaOptions {
 
 namespace detail {
 
-[[gnu::noinline]] inline void validate_options(const IcaOptions& options, Index local_sample_count) {
+[[gnu::noinline]] inline void validate_options(const IcaOptions& options,
+                                               Index local_sample_count) {
   validate_options("ica", MinimizeOptions{options.tolerance, options.max_iterations});
   validate_options("ica", WhiteningOptions{options.components, options.threads, options.epsilon});
   ComponentCountRule(options).validate("ica", options.components > 0 || !options.start.is_empty() ||

@@ -60,7 +60,8 @@ inline std::ostream& operator<<(std::ostream& out, const IcaReport& report) {
   if (!report.is_optimized_build)
     out << "  unoptimized build, which is far slower: compile with -O2, or link nisica::compiled\n";
   if (report.separation_errors.size() > 0)
-    out << "  largest estimated separation error " << detail::find_max(report.separation_errors) << '\n';
+    out << "  largest estimated separation error " << detail::find_max(report.separation_errors)
+        << '\n';
   if (!report.left_out.empty()) print_indices("samples excluded as outliers", report.left_out);
   if (report.gaussian_components.size() >= 2)
     print_indices("not identifiable; Gaussian components", report.gaussian_components);

@@ -39,7 +39,8 @@ namespace detail {
 
 template <ParameterScalar S>
 StabilityEstimate<S> repeat_fits(const ExecutionContext& context, const AnySource<S>& source,
- const AnyContrast<S>& contrast, const AnySolver<S>& solver, StabilityOptions options);
+                                 const AnyContrast<S>& contrast, const AnySolver<S>& solver,
+                                 StabilityOptions options);
 
 } // namespace detail
 
@@ -58,7 +59,9 @@ StabilityEstimate<S> estimate_stability(const X& x, const C& contrast, const Sol
   const detail::ExecutionContext context = detail::make_execution_context(x, options.ica);
   detail::check_method<C, Solver>();
   return context.run([&] {
-    return detail::repeat_fits(context, detail::AnySource(x), *detail::make_any_contrast<S>(contrast), *detail::make_any_solver<S>(solver), options);
+    return detail::repeat_fits(context, detail::AnySource(x),
+                               *detail::make_any_contrast<S>(contrast),
+                               *detail::make_any_solver<S>(solver), options);
   });
 }
 

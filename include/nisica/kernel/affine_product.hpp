@@ -27,7 +27,8 @@ public:
                 AlignedArray<double>(cols * batch_size_, 1).data(), cols * batch_size_),
         padded_row_count_(round_up(rows, batch_size_)), packed_(padded_row_count_ * cols, 0) {
     for (Index first = 0; first < padded_row_count_; first += panels_.back().width) {
-      const Index width = batch_size_ * select_panel_width((padded_row_count_ - first) / batch_size_);
+      const Index width =
+          batch_size_ * select_panel_width((padded_row_count_ - first) / batch_size_);
       panels_.push_back({first, width});
       for (Index k = 0; k < cols; ++k) {
         std::transform(w + k * rows + first, w + k * rows + std::min(first + width, rows),

@@ -231,8 +231,9 @@ NISICA_INLINE void multiply_block(const FixedPointGemmArguments& arguments, Inde
 }
 
 /// c = a b + addend. `addend` has c's stride; it may be c itself, or null for zero.
-inline void run_fixed_point_gemm(const FixedPointRows& a, const FixedPointColumns& b, RowMajorView<float> c,
-                     const float* addend, PrefetchRange prefetch_range) {
+inline void run_fixed_point_gemm(const FixedPointRows& a, const FixedPointColumns& b,
+                                 RowMajorView<float> c, const float* addend,
+                                 PrefetchRange prefetch_range) {
   const FixedPointGemmArguments arguments{
       {{a.words.data(), a.stride}, {b.words.data(), b.stride}, c, addend, a.depth, prefetch_range},
       a.steps.data(),

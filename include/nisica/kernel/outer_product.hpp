@@ -60,8 +60,8 @@ public:
     if constexpr (std::same_as<T, float>) {
       if (uses_fixed_point_) {
         quantized_a_.quantize_lines(a, sample_count_);
-        return run_fixed_point_gemm(quantized_a_, transposed_b_, {sums_.data(), stride_}, sums_.data(),
-                        prefetch_range);
+        return run_fixed_point_gemm(quantized_a_, transposed_b_, {sums_.data(), stride_},
+                                    sums_.data(), prefetch_range);
       }
     }
     if (!uses_dot_products_) {

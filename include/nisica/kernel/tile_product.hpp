@@ -101,7 +101,8 @@ public:
       if constexpr (std::same_as<Real, float>) {
         if (const auto& factors = matrix_->get_fixed_point_factors(); !factors.empty()) {
           quantized_input_.quantize_samples(input, matrix_->cols(), x.get_padded_sample_count());
-          return run_fixed_point_gemm(factors[index], quantized_input_, {output, stride}, addend, range);
+          return run_fixed_point_gemm(factors[index], quantized_input_, {output, stride}, addend,
+                                      range);
         }
       }
       run_gemm<Real>(

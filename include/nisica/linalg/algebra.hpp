@@ -14,7 +14,8 @@ namespace nisica::detail {
 /// runs faster. A complex product is a real one in which each column of a is followed by i times
 /// itself. With Fill::triangle, the entries above the diagonal are undefined.
 template <ParameterScalar S>
-[[gnu::noinline]] Matrix<S> multiply_matrices(const Matrix<S>& a, const Matrix<S>& b, Fill fill = Fill::all) {
+[[gnu::noinline]] Matrix<S> multiply_matrices(const Matrix<S>& a, const Matrix<S>& b,
+                                              Fill fill = Fill::all) {
   const Index real_row_count = reals_per_scalar<S> * a.rows();
   const Index depth = reals_per_scalar<S> * a.cols();
   const InstructionSet instruction_set = get_active_instruction_set();
@@ -71,7 +72,9 @@ double compute_inner_product(const Matrix<S>& a, const Matrix<S>& b) {
 template <ParameterScalar S>
 [[gnu::noinline]] double compute_max_norm(const Matrix<S>& a) {
   if constexpr (ComplexScalar<S>) {
-    const auto get_square = [&](Index i, Index j) { return Eigen::numext::abs2(a.data()[i + j * a.rows()]); };
+    const auto get_square = [&](Index i, Index j) {
+      return Eigen::numext::abs2(a.data()[i + j * a.rows()]);
+    };
     return std::sqrt(compute_max_norm(make_matrix<double>(a.rows(), a.cols(), get_square)));
   } else {
     const auto [maximum, sum] = measure_magnitudes(get_reals(a));

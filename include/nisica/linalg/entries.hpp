@@ -83,7 +83,8 @@ inline double find_max(const Vector<double>& values) { return values(find_max_in
                        [limit](double value) { return value > limit; });
 }
 
-[[gnu::noinline]] inline Vector<double> multiply_entries(Vector<double> a, const Vector<double>& b) {
+[[gnu::noinline]] inline Vector<double> multiply_entries(Vector<double> a,
+                                                         const Vector<double>& b) {
   for (Index i = 0; i < a.size(); ++i) a.data()[i] *= b.data()[i];
   return a;
 }

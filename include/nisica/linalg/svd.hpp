@@ -51,7 +51,7 @@ bool rotate_all_pairs(JacobiSvd<S>& svd) {
       // The cotangent of twice the rotation angle.
       const double cotangent = (squared_norm_j - squared_norm_i) / (2 * std::abs(inner_product));
       const double tangent = 1 / (cotangent + std::copysign(std::hypot(1.0, cotangent), cotangent));
-      if (std::abs(tangent) < 1e-150) continue; // one column is zero, next to the other
+      if (std::abs(tangent) < 1e-150) continue; // one column is negligible relative to the other
       const double cosine = 1 / std::hypot(1.0, tangent);
       const S sine = cosine * tangent * (inner_product / std::abs(inner_product));
       for (Matrix<S>* matrix : {&svd.columns, &svd.rotation})

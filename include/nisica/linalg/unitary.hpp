@@ -25,7 +25,8 @@ struct EigenvalueRange {
       const auto length = static_cast<std::size_t>(reals_per_scalar<S> * hermitian.rows());
       const std::span<const double> column(as_reals(&hermitian(0, j)), length);
       const double center = std::real(hermitian(j, j));
-      const double radius = std::sqrt(std::max(compute_dot_product(column, column.data()) - center * center, 0.0));
+      const double radius =
+          std::sqrt(std::max(compute_dot_product(column, column.data()) - center * center, 0.0));
       lower_estimate = std::min(lower_estimate, center - radius);
       upper_bound = std::max(upper_bound, measure_magnitudes(column).sum);
     }

@@ -37,23 +37,10 @@ public:
 
   /// Returns the maximum-likelihood model of `samples` (N values). Throws InvalidInput if they are
   /// empty, constant, negative or not finite.
-  static Gamma fit(const Samples<>& samples) {
-    check_samples("Gamma::fit", samples);
-    return Gamma().improved(
-        detail::compute_sample_means<double>(samples, [](auto r) { return statistics(r); }));
-  }
+  static NISICA_FUNCTION Gamma fit(const Samples<>& samples);
 
   /// Returns the model with u = mean² / variance and s = variance / mean. Throws as fit does.
-  static Gamma fit_moments(const Samples<>& samples) {
-    check_samples("Gamma::fit_moments", samples);
-    const auto positive_count = static_cast<double>((samples.array() > 0).count());
-    const double mean = samples.sum() / positive_count;
-    const double mean_square_deviation = detail::compute_sample_mean<double>(
-        samples, [&](auto r) { return select(r > 0, norm(r * (1 / mean) - 1), 0.0); });
-    const double shape = std::min(
-        positive_count / (mean_square_deviation * static_cast<double>(samples.size())), max_shape);
-    return {shape, mean / shape};
-  }
+  static NISICA_FUNCTION Gamma fit_moments(const Samples<>& samples);
 
   double shape() const { return shape_; }
   double scale() const { return scale_; }
@@ -77,17 +64,11 @@ public:
     return select(r <= 0, T(0), (shape_ - 1) * (1 / r) * (1 / r));
   }
 
-  double cdf(double r) const { return std::exp(compute_log_tails(r).lower[0]); }
-  double survival(double r) const { return std::exp(compute_log_tails(r).upper[0]); }
+  NISICA_FUNCTION double cdf(double r) const;
+  NISICA_FUNCTION double survival(double r) const;
 
   /// Returns the r with cdf(r) = `probability`. Throws InvalidInput unless that is in [0, 1].
-  double quantile(double probability) const {
-    detail::check_argument(probability >= 0 && probability <= 1,
-                           "Gamma::quantile: probability = ", probability,
-                           " must be between 0 and 1");
-    const detail::LogTails<Batch<double>> target{std::log(probability), std::log1p(-probability)};
-    return scale_ * std::exp(detail::IncompleteGamma(shape_).compute_log_quantile(target)[0]);
-  }
+  NISICA_FUNCTION double quantile(double probability) const;
 
   /// E log r.
   double mean_log() const { return detail::digamma(shape_) + std::log(scale_); }
@@ -142,3 +123,7 @@ private:
 };
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/marginal/impl/gamma.hpp>
+#endif

@@ -10,7 +10,6 @@
 #include <nisica/statistics/samples.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
@@ -169,42 +168,8 @@ struct LogSplineEstimator {
   /// Returns the fit to a `histogram` of `sample_count` samples, accumulated with `previous`, which
   /// is also the warm start. The histogram may hold counts or fractions. Throws InvalidInput if an
   /// option is out of range, or if the histogram is empty or includes a NaN sample.
-  LogSpline estimate(const LogSpline& previous, std::span<const double> histogram,
-                     double sample_count) const {
-    validate();
-    const double factor = sample_count / compute_total("LogSplineEstimator::estimate", histogram);
-    detail::check_argument(sample_count > 0 && std::isfinite(sample_count),
-                           "LogSplineEstimator::estimate: sample_count = ", sample_count,
-                           " must be positive and finite");
-    detail::BinCounts counts{};
-    for (std::size_t bin = 0; bin < counts.size(); ++bin) counts[bin] = factor * histogram[bin];
-
-    const detail::AsinhFrame& frame = previous.histogram_frame_;
-    const bool is_warm = previous.is_fitted() && previous.density_.frame() == frame;
-    const detail::SplineKnots old_knots =
-        is_warm ? previous.density_.knots() : detail::SplineKnots{};
-    const detail::BinRange range(counts);
-    const detail::SplineKnots knots = detail::select_knots(range, old_knots, interval_count);
-    const double bandwidth = previous.is_fitted() ? previous.bandwidth_ / 2 : initial_bandwidth;
-    const detail::BinCounts smoothed = detail::smooth_histogram(counts, bandwidth);
-    const detail::SplineRegression regression(smoothed, detail::BinRange(smoothed), knots);
-    // A minimum weight proportional to the sample count bounds the curvature at ties and edges.
-    const int min_level =
-        static_cast<int>(std::clamp(2 * std::log10(sample_count * 1e-6), -4.0, 8.0));
-    const detail::PenaltySearch search{regression, complexity_cost, min_level};
-    const double log_count = std::log(sample_count);
-    detail::SplineFit fit = previous.fit_;
-    if (knots == old_knots) {
-      for (double& coefficient : fit.coefficients) coefficient += log_count;
-      fit = search.search_locally(
-          regression.solve(fit.coefficients, std::max(fit.penalty_level, min_level)), 0.5);
-    } else {
-      fit = search.search_globally(detail::make_gaussian_start(counts, knots));
-    }
-    for (double& coefficient : fit.coefficients) coefficient -= log_count;
-    return {frame, knots, fit, detail::select_frame(frame, counts, sample_count, min_scale),
-            bandwidth};
-  }
+  NISICA_FUNCTION LogSpline estimate(const LogSpline& previous, std::span<const double> histogram,
+                                     double sample_count) const;
 
   /// Returns whether the histogram that `next` was estimated from had suitable bins, in which case
   /// another histogram of the same samples would give the same model.
@@ -214,25 +179,7 @@ struct LogSplineEstimator {
 
   /// Returns the fit to `samples`, of any location and scale. Throws InvalidInput if they are
   /// empty, constant or not finite.
-  LogSpline fit(const Samples<>& samples) const {
-    detail::check_fit_samples<double>("LogSpline::fit", samples);
-    const std::span values(samples.data(), static_cast<std::size_t>(samples.size()));
-    const auto sample_count = static_cast<double>(samples.size());
-    LogSpline model;
-    model.histogram_frame_ = detail::make_initial_frame(values, min_scale);
-    std::vector<double> histogram;
-    for (int iteration = 0;; ++iteration) {
-      histogram.assign(statistic_count(), 0);
-      accumulate(model, values, histogram);
-      const detail::AsinhFrame frame =
-          detail::select_frame(model.histogram_frame_, histogram, sample_count, min_scale);
-      if (frame == model.histogram_frame_ || iteration == max_frame_iterations) break;
-      model.histogram_frame_ = frame;
-    }
-    LogSplineEstimator unsmoothed = *this;
-    unsmoothed.initial_bandwidth = 0;
-    return unsmoothed.estimate(model, histogram, sample_count);
-  }
+  NISICA_FUNCTION LogSpline fit(const Samples<>& samples) const;
 
   /// Returns the mean of `function(y)` over a `histogram` that was accumulated with `model`, with
   /// one call per non-empty bin. Throws as `estimate` does.
@@ -300,3 +247,7 @@ private:
 inline LogSpline LogSpline::fit(const Samples<>& samples) { return Estimator{}.fit(samples); }
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/marginal/impl/log_spline.hpp>
+#endif

@@ -6,6 +6,7 @@
 #include <nisica/core/random.hpp>
 #include <nisica/simd/batch.hpp>
 #include <nisica/simd/complex_batch.hpp>
+#include <nisica/statistics/samples.hpp>
 
 #include <concepts>
 #include <utility>
@@ -22,6 +23,17 @@ template <class M>
   requires requires { typename M::Value; }
 struct ValueType<M> {
   using Type = typename M::Value;
+};
+
+template <class M, class V>
+concept FitsTo = requires(const Samples<V>& samples) { M::fit(samples); };
+
+template <class M>
+  requires(!requires { typename M::Value; } && !FitsTo<M, double> && FitsTo<M, Complex>)
+struct ValueType<M> {
+  static_assert(sizeof(M) == 0, "MarginalModel: a model of a complex variable must declare "
+                                "`using Value = std::complex<double>`");
+  using Type = Complex; // so that no other error follows
 };
 
 } // namespace detail

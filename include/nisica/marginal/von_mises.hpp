@@ -53,7 +53,7 @@ public:
 
   /// Returns the maximum-likelihood model of `samples` (N angles in radians), over both peak
   /// counts. Throws InvalidInput if they are empty or not finite.
-  static VonMises fit(const Samples<>& samples) { return improved(compute_moments(samples)); }
+  static NISICA_FUNCTION VonMises fit(const Samples<>& samples);
 
   /// As above, with the peak count fixed at `peaks`.
   static VonMises fit(const Samples<>& samples, int peaks) {
@@ -159,3 +159,7 @@ private:
 };
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/marginal/impl/von_mises.hpp>
+#endif

@@ -8,6 +8,12 @@
 #include <type_traits>
 
 namespace nisica {
+namespace detail {
+
+/// The distance of a matrix whose entries have the magnitudes `p` (k x k).
+NISICA_FUNCTION double compute_amari_distance(Matrix<double> p);
+
+} // namespace detail
 
 /// Returns 0 if P = `unmixing` (k x n) · `mixing` (n x k) is a scaled permutation, and at most 1.
 /// With the rows of P scaled to unit norm, it is
@@ -24,20 +30,14 @@ double amari_distance(const W& unmixing, const A& mixing) {
       unmixing.size() > 0 && mixing.rows() == unmixing.cols() && mixing.cols() == k,
       "amari_distance: mixing is ", mixing.rows(), " x ", mixing.cols(),
       ", and must be nonempty and ", unmixing.cols(), " x ", k, " to match unmixing");
-  Matrix<double> p = detail::multiply_matrices<S>(unmixing.matrix().template cast<S>(),
-                                                  mixing.matrix().template cast<S>())
-                         .cwiseAbs();
-  const Vector<double> row_maxima = p.rowwise().maxCoeff();
-  detail::check_argument(detail::is_finite((p * 0.0).sum()),
-                         "amari_distance: unmixing * mixing must be finite");
-  detail::check_argument(
-      row_maxima.minCoeff() > 0 && p.colwise().maxCoeff().minCoeff() > 0,
-      "amari_distance: unmixing * mixing must not have a row or column of zeros");
-  p.array().colwise() /= row_maxima.array();
-  double sum = p.sum() - static_cast<double>(k);
-  p.array().colwise() *= p.rowwise().norm().cwiseInverse().eval().array();
-  for (const auto column : p.colwise()) sum += column.sum() / column.maxCoeff() - 1;
-  return k == 1 ? 0 : sum / static_cast<double>(2 * k * (k - 1));
+  const Matrix<S> product = detail::multiply_matrices<S>(unmixing.matrix().template cast<S>(),
+                                                         mixing.matrix().template cast<S>());
+  return detail::compute_amari_distance(
+      detail::make_matrix<double>(k, k, [&](Index i, Index j) { return std::abs(product(i, j)); }));
 }
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/measure/impl/amari.hpp>
+#endif

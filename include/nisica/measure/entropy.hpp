@@ -6,17 +6,15 @@
 #include <nisica/marginal/concepts.hpp>
 #include <nisica/marginal/exponential_power.hpp>
 #include <nisica/marginal/fit.hpp>
+#include <nisica/marginal/quadrature.hpp>
 #include <nisica/marginal/samples.hpp>
 #include <nisica/measure/discrete_entropy.hpp>
 #include <nisica/simd/formula.hpp>
 #include <nisica/statistics/dequantize.hpp>
 #include <nisica/statistics/sort.hpp>
 
-#include <boost/math/quadrature/trapezoidal.hpp>
-
 #include <cmath>
 #include <concepts>
-#include <numbers>
 #include <vector>
 
 namespace nisica {
@@ -61,9 +59,8 @@ double estimate_on_centered(const char* function_name, const Samples<V>& samples
 template <MarginalModel M>
 bool is_two_sided() {
   if constexpr (RealMarginal<M>) {
-    static const double positive_probability = boost::math::quadrature::trapezoidal(
-        [model = M{}](double t) -> double { return std::exp(model.log_density(std::exp(t)) + t); },
-        -20.0, 20.0, /*tolerance*/ 1e-4);
+    static const double positive_probability = integrate_roughly(
+        [model = M{}](double y) -> double { return std::exp(model.log_density(y)); });
     return positive_probability > 0.01 && positive_probability < 0.99;
   } else {
     return true;
@@ -96,30 +93,17 @@ private:
 
 /// The entropy of ExponentialPower::fit_cdf of the dequantized, centered samples.
 struct CdfEntropy {
-  double operator()(const Samples<>& samples) const {
-    return detail::estimate_on_centered<double>("CdfEntropy", samples, [](const Samples<>& y) {
-      return ExponentialPower::fit_cdf(y).entropy();
-    });
-  }
+  NISICA_FUNCTION double operator()(const Samples<>& samples) const;
 };
 
 /// The same for ExponentialPower::fit_kurtosis, which is sensitive to outliers.
 struct KurtosisEntropy {
-  double operator()(const Samples<>& samples) const {
-    return detail::estimate_on_centered<double>("KurtosisEntropy", samples, [](const Samples<>& y) {
-      return ExponentialPower::fit_kurtosis(y).entropy();
-    });
-  }
+  NISICA_FUNCTION double operator()(const Samples<>& samples) const;
 };
 
 /// The entropy of a Gaussian with the variance of the samples: an upper bound.
 struct GaussianEntropy {
-  double operator()(const Samples<>& samples) const {
-    const double max_magnitude = detail::check_fit_samples<double>("GaussianEntropy", samples);
-    const double deviation =
-        detail::compute_root_mean_square(samples.array() - samples.mean(), max_magnitude);
-    return std::log(deviation) + (1 + std::log(2 * std::numbers::pi)) / 2;
-  }
+  NISICA_FUNCTION double operator()(const Samples<>& samples) const;
 };
 
 /// The intercept h of the line H(δ) = h − log δ, which the discrete entropy follows at small bin
@@ -129,17 +113,7 @@ struct QuantisedEntropy {
   /// δ. Zero selects the mean absolute deviation divided by the cube root of the sample count.
   double width = 0;
 
-  double operator()(const Samples<>& samples) const {
-    return detail::estimate_on_centered<double>(
-        "QuantisedEntropy", samples, [&](const Samples<>& y) {
-          const double delta = width != 0 ? width : y.cwiseAbs().mean() / std::cbrt(y.size());
-          double sum = 0;
-          for (const double bin_width : {delta / 2, delta, 2 * delta})
-            sum +=
-                discrete_entropy(y, bin_width, BiasCorrection::miller_madow) + std::log(bin_width);
-          return sum / 3;
-        });
-  }
+  NISICA_FUNCTION double operator()(const Samples<>& samples) const;
 };
 
 /// The nonparametric m-spacing estimator, mean log(y₍ᵢ₊ₘ₎ − y₍ᵢ₎) − ψ(m) + ψ(N + 1), on the sorted
@@ -148,19 +122,7 @@ struct SpacingEntropy {
   /// m. Zero selects half the cube root of the sample count.
   Index spacing = 0;
 
-  double operator()(const Samples<>& samples) const {
-    detail::check_fit_samples<double>("SpacingEntropy", samples);
-    const Index n = samples.size();
-    const Index m = spacing != 0 ? spacing : std::lround(std::cbrt(n) / 2);
-    detail::check_argument(m > 0 && m < n, "SpacingEntropy: spacing = ", m,
-                           " must be between 1 and ", n - 1);
-    const Vector<double> sorted = detail::sort_samples(samples);
-    const Vector<double> spacings = sorted.tail(n - m) - sorted.head(n - m);
-    detail::check_argument(spacings.minCoeff() > 0, "SpacingEntropy: at most spacing = ", m,
-                           " samples may be tied at one value; dequantize the data");
-    return detail::compute_sample_mean<double>(spacings, [](auto s) { return log(s); }) -
-           detail::digamma(static_cast<double>(m)) + detail::digamma(static_cast<double>(n + 1));
-  }
+  NISICA_FUNCTION double operator()(const Samples<>& samples) const;
 };
 
 /// Returns the entropy of each row of `x` (n x N), in nats. Throws InvalidInput, naming the row, if
@@ -179,3 +141,7 @@ Vector<double> marginal_entropies(const X& x, const E& estimator = {}, int threa
 }
 
 } // namespace nisica
+
+#ifndef NISICA_COMPILED
+#include <nisica/measure/impl/entropy.hpp>
+#endif

@@ -39,7 +39,8 @@ struct Unitary {
                            "minimize: start is not unitary: max abs(W W^H - I) = ", distance,
                            " must be less than 1e-5; pass nearest_unitary(start)");
     // A Newton-Schulz step.
-    return detail::add_scaled(detail::scale_matrix(w, 1.5), -0.5, detail::multiply_matrices(gram, w));
+    return detail::add_scaled(detail::scale_matrix(w, 1.5), -0.5,
+                              detail::multiply_matrices(gram, w));
   }
 };
 

@@ -117,7 +117,8 @@ private:
 };
 
 /// Takes steps until the rule holds, the run stalls, or the callback cancels.
-[[gnu::noinline]] inline Status iterate(IterativeMethod& method, const StoppingRule& rule, ProgressMonitor& monitor) {
+[[gnu::noinline]] inline Status iterate(IterativeMethod& method, const StoppingRule& rule,
+                                        ProgressMonitor& monitor) {
   StagnationDetector stagnation;
   for (bool is_stalled = false, has_stepped = false;;) {
     const IterativeMethod::Measurement point = method.measure_point();

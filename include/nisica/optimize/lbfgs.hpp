@@ -44,7 +44,8 @@ struct Lbfgs {
     const Matrix<S> direction = compute_direction(walk, history);
     const auto step_size = walk.template descend<Curve>(direction, line_search);
     if (!step_size) return false;
-    detail::SecantPair<S> secant{detail::scale_matrix(direction, *step_size), detail::add_scaled(walk.here().gradient, -1, gradient), 0};
+    detail::SecantPair<S> secant{detail::scale_matrix(direction, *step_size),
+                                 detail::add_scaled(walk.here().gradient, -1, gradient), 0};
     secant.curvature = detail::compute_inner_product(secant.displacement, secant.gradient_change);
     if (secant.curvature > 0) {
       if (std::ssize(history) == memory) history.erase(history.begin());
@@ -61,7 +62,8 @@ private:
     for (auto secant = history.rbegin(); secant != history.rend(); ++secant) {
       secant->coefficient =
           detail::compute_inner_product(secant->displacement, direction) / secant->curvature;
-      direction = detail::add_scaled(std::move(direction), -secant->coefficient, secant->gradient_change);
+      direction =
+          detail::add_scaled(std::move(direction), -secant->coefficient, secant->gradient_change);
     }
     direction = walk.precondition(direction);
     if (!history.empty()) { // scale the preconditioner to the curvature of the latest pair

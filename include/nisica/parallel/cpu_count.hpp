@@ -20,7 +20,8 @@ namespace nisica::detail {
 /// The lowest CPU quota, in CPUs, of a process's control groups and their ancestors; infinite if
 /// there is none. `membership_path` lists the groups, which are mounted under `mount_path`. The
 /// formats are in the Linux kernel's admin-guide/cgroup-v2.rst and scheduler/sched-bwc.rst.
-NISICA_COLD inline double read_cpu_quota(const std::string& membership_path, const std::string& mount_path) {
+NISICA_COLD inline double read_cpu_quota(const std::string& membership_path,
+                                         const std::string& mount_path) {
   double lowest_quota = std::numeric_limits<double>::infinity();
   std::ifstream membership(membership_path);
   for (std::string id, controllers, group; std::getline(membership, id, ':') &&

@@ -10,7 +10,6 @@
 #include <concepts>
 #include <functional>
 #include <initializer_list>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -29,7 +28,8 @@ class ExecutionContext {
 public:
   /// `function_name` is the public function that error messages name. Throws InvalidInput, on all
   /// ranks, if `threads` is out of range on any.
-  NISICA_FUNCTION ExecutionContext(const char* function_name, int threads, Communicator communicator = {});
+  NISICA_FUNCTION ExecutionContext(const char* function_name, int threads,
+                                   Communicator communicator = {});
 
   const char* get_function_name() const { return function_name_; }
   /// The caller's thread count, where 0 means one per core.
@@ -107,7 +107,7 @@ private:
 
   const char* function_name_;
   int threads_;
-  std::shared_ptr<State> state_;
+  SharedPointer<State> state_;
 };
 
 } // namespace nisica::detail

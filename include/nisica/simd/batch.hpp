@@ -39,6 +39,20 @@ public:
   /// The same value in every lane.
   NISICA_PRIMITIVE Batch(double value) { Target::broadcast(lanes, static_cast<T>(value)); }
 
+#ifndef __clang__ // Clang would also consider it for the built-in operators
+  /// Makes std::log and the like select their overload for long double, and so fail with one
+  /// message that names the remedy. No other conversion results, as the type must match exactly.
+  template <std::same_as<long double> Extended>
+  operator Extended() const {
+    static_assert(
+        sizeof(Extended) == 0,
+        "a Number may be a SIMD batch, which the functions in std:: do not accept; call "
+        "nisica::log, nisica::exp, nisica::abs, nisica::sqrt, nisica::pow or nisica::tanh, "
+        "or nisica::lane_by_lane for another");
+    return 0;
+  }
+#endif
+
   /// Reads `size` values, which need not be aligned, and converts them to T.
   template <RealScalar From>
   NISICA_PRIMITIVE static Batch load(const From* values) {

@@ -34,7 +34,8 @@ NISICA_COLD inline std::vector<InstructionSet> detect_instruction_sets() {
 
 /// Returns the supported target called `name`. Otherwise throws InvalidInput about
 /// `parameter_name`.
-NISICA_COLD inline InstructionSet find_instruction_set(const char* parameter_name, std::string_view name) {
+NISICA_COLD inline InstructionSet find_instruction_set(const char* parameter_name,
+                                                       std::string_view name) {
   std::string supported_names;
   for (const InstructionSet candidate : detect_instruction_sets()) {
     if (get_name(candidate) == name) return candidate;
@@ -54,7 +55,7 @@ NISICA_COLD inline InstructionSet get_default_instruction_set() {
 }
 
 /// The process-wide selection.
-inline std::atomic<InstructionSet>& get_active_instruction_set() {
+[[gnu::noinline]] inline std::atomic<InstructionSet>& get_active_instruction_set() {
   static std::atomic<InstructionSet> active = get_default_instruction_set();
   return active;
 }

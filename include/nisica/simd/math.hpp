@@ -1,4 +1,4 @@
-// Elementary functions of a Number. `nisica::exp(y)` and the reduced take a double or a batch, so
+// Elementary functions of a Number. `nisica::exp(y)` and the rest take a double or a batch, so
 // one formula serves both. On batches exp and log are accurate to 3 ulp.
 #pragma once
 
@@ -194,7 +194,7 @@ NISICA_PRIMITIVE typename T::Mask is_integer(T magnitude) {
 /// Has the special cases of std::pow, negative bases and zero exponents included. The relative
 /// error is a few ulp times max(1, |exponent · log |x||); the range limits of exp and log apply.
 template <RealBatch T>
-NISICA_PRIMITIVE T pow(T x, std::type_identity_t<T> exponent) {
+NISICA_PRIMITIVE T pow(T x, T exponent) {
   const T magnitude = select(exponent == 0 || abs(x) == 1, 1, exp(exponent * log(abs(x))));
   const auto is_integer = detail::is_integer(abs(exponent));
   const auto is_odd = is_integer && !detail::is_integer(0.5 * abs(exponent));
@@ -203,9 +203,16 @@ NISICA_PRIMITIVE T pow(T x, std::type_identity_t<T> exponent) {
                 select(is_odd, copysign(magnitude, x), magnitude));
 }
 
-template <RealBatch T>
-NISICA_PRIMITIVE T pow(double x, T exponent) {
-  return pow(T(x), exponent);
+/// A scalar argument matches exactly, so that std::pow for long double is never the better
+/// overload.
+template <RealBatch T, std::convertible_to<double> Scalar>
+NISICA_PRIMITIVE T pow(T x, Scalar exponent) {
+  return pow(x, T(static_cast<double>(exponent)));
+}
+
+template <std::convertible_to<double> Scalar, RealBatch T>
+NISICA_PRIMITIVE T pow(Scalar x, T exponent) {
+  return pow(T(static_cast<double>(x)), exponent);
 }
 
 /// The absolute error is below 2 ulp of 1, which suffices for a score; the relative error near zero

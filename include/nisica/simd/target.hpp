@@ -1,7 +1,7 @@
 // The SIMD targets that kernels are compiled for. A target is a tag type with its register size, an
 // entry point `run`, and the few operations that vector extensions cannot express for it. This is
-// the only header with intrinsics or target attributes. It avoids <immintrin.h>, which takes half as
-// long to parse as Eigen does.
+// the only header with intrinsics or target attributes. It avoids <immintrin.h>, which takes half
+// as long to parse as Eigen does.
 #pragma once
 
 #include <nisica/core/scalar.hpp>
@@ -37,7 +37,8 @@
 #endif
 
 /// Defined if this file is compiled for less than AVX2 with FMA, so that kernels are also compiled
-/// for the wider targets. GCC on Windows cannot align the stack for their registers (GCC bug 54412).
+/// for the wider targets. GCC on Windows cannot align the stack for their registers (GCC bug
+/// 54412).
 #if defined(__x86_64__) && defined(__SSE2__) && !defined(__AVX512F__) &&                           \
     !(defined(__AVX2__) && defined(__FMA__)) &&                                                    \
     (defined(__clang__) || !(defined(_WIN32) || defined(__CYGWIN__)))
@@ -235,7 +236,8 @@ struct NativeTarget : PortableTarget<InstructionSet::generic, 16> {};
 
 #define NISICA_AVX2 [[gnu::target("avx2,fma")]]
 // In these versions of Clang, 512-bit registers are a separate feature, which flags can disable.
-#if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 18 && __clang_major__ < 22
+#if defined(__clang__) && !defined(__apple_build_version__) && __clang_major__ >= 18 &&            \
+    __clang_major__ < 22
 #define NISICA_AVX512 [[gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,evex512")]]
 #else
 #define NISICA_AVX512 [[gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")]]

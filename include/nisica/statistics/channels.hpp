@@ -29,7 +29,9 @@ struct RangeSums {
   Maxima maximum;
   Maxima negated_minimum;
 
-  void list_fields(FieldList& fields) { fields.add(sum, float_rounding_error, maximum, negated_minimum); }
+  void list_fields(FieldList& fields) {
+    fields.add(sum, float_rounding_error, maximum, negated_minimum);
+  }
 };
 
 class RangeAccumulator {
@@ -121,7 +123,8 @@ struct ChannelStatistics {
 /// Throws InvalidInput unless the shape can be whitened to `components` dimensions, where 0 means
 /// all.
 template <ParameterScalar S>
-NISICA_COLD void check_shape(const ExecutionContext& context, const AnySource<S>& source, Index components) {
+NISICA_COLD void check_shape(const ExecutionContext& context, const AnySource<S>& source,
+                             Index components) {
   const char* const name = context.get_function_name();
   const Index sample_count = count_on_all_ranks(context, source.cols());
   check_not_empty(name, source.rows(), sample_count);
@@ -138,15 +141,16 @@ NISICA_COLD void check_shape(const ExecutionContext& context, const AnySource<S>
 /// finite or is out of range.
 template <ParameterScalar S>
 NISICA_COLD ChannelStatistics<S> make_channel_statistics(const ExecutionContext& context,
-                                             const AnySource<S>& source,
-                                             const Reduction<RangeSums>& range) {
+                                                         const AnySource<S>& source,
+                                                         const Reduction<RangeSums>& range) {
   // Beyond this magnitude or its reciprocal, sums or the model's entries overflow.
   const double limit = source.is_single_precision() ? 1e30 : 1e290;
   const Index n = source.rows();
   const auto& [sums, sample_count] = range;
   if (!std::isfinite(compute_sum(sums.sum))) check_finite_source(context, source);
 
-  ChannelStatistics<S> channels{sample_count, Vector<S>(n), Vector<double>(n), {}};
+  ChannelStatistics<S> channels{sample_count, Vector<S>(n), Vector<double>(n),
+                                std::vector<bool>(n)};
   for (Index i = 0; i < n; ++i) {
     double magnitude = 0;
     bool is_constant = true;
@@ -165,7 +169,7 @@ NISICA_COLD ChannelStatistics<S> make_channel_statistics(const ExecutionContext&
                    magnitude, ", must be between ", 1 / limit, " and ", limit,
                    "; rescale the channel");
     channels.scale(i) = is_constant ? 0.0 : get_power_of_two_scale(magnitude);
-    channels.is_float.push_back(is_float);
+    channels.is_float[i] = is_float;
   }
   return channels;
 }
@@ -173,7 +177,7 @@ NISICA_COLD ChannelStatistics<S> make_channel_statistics(const ExecutionContext&
 /// The same from one read of `source`.
 template <ParameterScalar S>
 [[gnu::noinline]] ChannelStatistics<S> compute_channel_statistics(const ExecutionContext& context,
-                                                const AnySource<S>& source) {
+                                                                  const AnySource<S>& source) {
   const Index line_count = reals_per_scalar<S> * source.rows();
   return make_channel_statistics(context, source,
                                  reduce_tiles(context, source.get_tiles(), 10 * line_count,

@@ -127,7 +127,7 @@ struct Moments {
 /// The weighted moments of all ranks' tiles. They are accurate if the mean is not far from zero.
 template <DataScalar S>
 [[gnu::noinline]] Moments<DoublePrecision<S>> compute_moments(const ExecutionContext& context,
-                                            const TileSource<S>& tiles) {
+                                                              const TileSource<S>& tiles) {
   const Index line_count = reals_per_scalar<S> * tiles.row_count;
   return Moments<DoublePrecision<S>>(
       reduce_tiles(context, tiles, line_count * (line_count + 10),

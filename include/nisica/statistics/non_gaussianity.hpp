@@ -46,7 +46,8 @@ class ShapeAccumulator {
 public:
   /// `zero_image` is the column of outputs for a sample that is zero in every channel.
   ShapeAccumulator(const Matrix<DoublePrecision<S>>& zero_image, Index sample_count)
-      : zero_image_(zero_image), zero_tolerance_(1e-10 * (1 + compute_squared_column_norms(zero_image)(0))),
+      : zero_image_(zero_image),
+        zero_tolerance_(1e-10 * (1 + compute_squared_column_norms(zero_image)(0))),
         block_length_(round_up(ceil_divide(sample_count, ShapeSums::block_count), max_batch_size)),
         sums_(make_zero_matrix<double>(field_count, ShapeSums::block_count * zero_image.size())) {}
 
@@ -62,7 +63,8 @@ public:
       end = std::min(y.samples(), (block + 1) * block_length_ - first);
       const auto add_segments = [this, begin, end, block](auto tile) {
         for (Index row = 0; row < tile.rows(); ++row)
-          add_segment(tile, row, begin, end, get_column(sums_, row * ShapeSums::block_count + block).data());
+          add_segment(tile, row, begin, end,
+                      get_column(sums_, row * ShapeSums::block_count + block).data());
       };
       dispatch_tiles(add_segments, y);
     }
@@ -132,8 +134,7 @@ class NonGaussianity {
 
 public:
   /// `blocks` points to the row's ShapeSums, block by block.
-  NonGaussianity(const double* blocks, Index sample_count)
- {
+  NonGaussianity(const double* blocks, Index sample_count) {
     for (ShapeSums::Values& block : blocks_) {
       for (std::size_t field = 0; field < block.size(); ++field)
         total_[field] += block[field] = *blocks++;

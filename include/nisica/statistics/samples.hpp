@@ -3,6 +3,7 @@
 
 #include <nisica/core/error.hpp>
 #include <nisica/core/matrix.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -40,9 +41,10 @@ namespace detail {
 template <ParameterScalar V>
 void check_finite_samples(const char* function_name, const Samples<V>& samples) {
   check_argument(samples.size() > 0, function_name, ": samples must not be empty");
-  if ((samples * 0.0).sum() == 0.0) return;
-  const auto invalid = std::find_if_not(samples.begin(), samples.end(), is_finite<V>);
-  throw_invalid_input(function_name, ": sample ", invalid - samples.begin(),
+  if (are_all_finite(samples)) return;
+  const auto* const invalid =
+      std::find_if_not(samples.data(), samples.data() + samples.size(), is_finite<V>);
+  throw_invalid_input(function_name, ": sample ", invalid - samples.data(),
                       " (zero-based) = ", *invalid, " must be finite");
 }
 
@@ -51,12 +53,11 @@ void check_finite_samples(const char* function_name, const Samples<V>& samples) 
 template <ParameterScalar V>
 double check_fit_samples(const char* function_name, const Samples<V>& samples) {
   check_finite_samples<V>(function_name, samples);
-  check_argument(std::any_of(samples.begin(), samples.end(), [&](V y) { return y != samples(0); }),
+  check_argument(std::any_of(samples.data(), samples.data() + samples.size(),
+                             [&](V y) { return y != samples(0); }),
                  function_name, ": every sample equals ", samples(0),
                  ", and the samples must not be constant");
-  const Eigen::Map<const Vector<double>> parts(as_reals(samples.data()),
-                                               reals_per_scalar<V> * samples.size());
-  const double max_magnitude = parts.cwiseAbs().maxCoeff();
+  const double max_magnitude = measure_magnitudes(get_reals(samples)).maximum;
   check_argument(max_magnitude > 1e-280 && max_magnitude < 1e280, function_name,
                  ": max |sample| = ", max_magnitude,
                  " must be between 1e-280 and 1e280; rescale the samples");
@@ -66,8 +67,9 @@ double check_fit_samples(const char* function_name, const Samples<V>& samples) {
 /// Throws InvalidInput at the first negative sample.
 inline void check_nonnegative_samples(const char* function_name, const Samples<>& samples) {
   if (samples.minCoeff() >= 0) return;
-  const auto invalid = std::find_if(samples.begin(), samples.end(), [](double r) { return r < 0; });
-  throw_invalid_input(function_name, ": sample ", invalid - samples.begin(),
+  const auto* const invalid =
+      std::find_if(samples.data(), samples.data() + samples.size(), [](double r) { return r < 0; });
+  throw_invalid_input(function_name, ": sample ", invalid - samples.data(),
                       " (zero-based) = ", *invalid,
                       " must be nonnegative, to lie in the model's support");
 }

@@ -53,7 +53,8 @@ struct Summary {
 /// The moments are taken about the mean of a few samples. A second read replaces them if that is
 /// too far from the true mean to keep their digits, or if squares may overflow or underflow.
 template <ParameterScalar S>
-NISICA_COLD Summary<S> compute_summary(const ExecutionContext& context, const AnySource<S>& source) {
+NISICA_COLD Summary<S> compute_summary(const ExecutionContext& context,
+                                       const AnySource<S>& source) {
   const Matrix<S> samples = draw_subsample(context, source, 16, 0);
   const Vector<S> center = make_vector<S>(samples.rows(), [&](Index i) {
     S sum = 0;

@@ -8,7 +8,7 @@
 
 namespace nisica {
 
-/// Applies `first` and then `second`. It has an inverse and a log-Jacobian if head stages do.
+/// Applies `first` and then `second`. It has an inverse and a log-Jacobian if both stages do.
 template <Transform First, Transform<OutputOf<First>> Second>
 class Chain {
 public:

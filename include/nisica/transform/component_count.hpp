@@ -4,7 +4,6 @@
 #include <nisica/core/error.hpp>
 #include <nisica/core/matrix.hpp>
 
-
 namespace nisica {
 
 /// Estimates how many components exceed a noise floor that is equal in all directions. Both assume

@@ -27,7 +27,7 @@ struct CovarianceFactor {
   bool is_well_conditioned;
 
   NISICA_COLD CovarianceFactor(const Matrix<S>& covariance, const Vector<double>& deviation,
-                   bool is_single_precision) {
+                               bool is_single_precision) {
     const Vector<double> weights = invert_positive(deviation);
     const HermitianEigendecomposition<S> correlation =
         decompose_hermitian(scale_columns(scale_rows(weights, covariance), weights));
@@ -44,8 +44,8 @@ struct CovarianceFactor {
 /// The rank is 0 for constant data. `epsilon` is the data's relative precision; 0 infers the
 /// rounding noise from the values.
 template <ParameterScalar S>
-NISICA_COLD Whitener<S> compute_whitener(const ExecutionContext& context, const AnySource<S>& source,
-                             double epsilon) {
+NISICA_COLD Whitener<S> compute_whitener(const ExecutionContext& context,
+                                         const AnySource<S>& source, double epsilon) {
   Whitener<S> whitener;
   Summary<S> summary = compute_summary(context, source);
   const Moments<S>& moments = summary.moments;
@@ -105,12 +105,14 @@ inline void check_rank(const char* function_name, Index components, Index rank) 
 
 /// The identity as a Whitener. Throws InvalidInput unless the data is white.
 template <ParameterScalar S>
-NISICA_COLD Whitener<S> make_identity_whitener(const ExecutionContext& context, const AnySource<S>& source) {
+NISICA_COLD Whitener<S> make_identity_whitener(const ExecutionContext& context,
+                                               const AnySource<S>& source) {
   ChannelStatistics<S> channels = compute_channel_statistics(context, source);
   Moments<S> moments = compute_moments(context, source.get_tiles());
   // Accepts data that was whitened with a divisor of N − 1.
   const double tolerance = 1e-4 + 2 / static_cast<double>(channels.sample_count);
-  const double mean_error = find_max(make_vector(source.rows(), [&](Index i) { return std::abs(moments.mean(i)); }));
+  const double mean_error =
+      find_max(make_vector(source.rows(), [&](Index i) { return std::abs(moments.mean(i)); }));
   const double covariance_error = compute_distance_from_identity(moments.covariance);
   check_argument(mean_error <= tolerance && covariance_error <= tolerance,
                  context.get_function_name(), ": x must be white, but its mean is up to ",

@@ -12,6 +12,30 @@
 #include <vector>
 
 namespace nisica {
+namespace detail {
+
+/// Applies a PatchFft to every sample of `source`. The result has `row_count` rows.
+template <DataScalar To, DataScalar From>
+[[gnu::noinline]] Matrix<To>
+transform_patches(const ExecutionContext& context, const SourceAccess& source, Index height,
+                  Index width, const std::vector<PatchBin>& bins, Index row_count) {
+  const PatchFft<From> fft(height, width, bins);
+  Matrix<To> result = allocate_matrix<To>(row_count, source.get_sample_count());
+  map_sample_blocks<From>(context, source, fft.get_cost(), [&] {
+    return [&, buffer = AlignedArray<RealOf<To>>(fft.get_buffer_size())](
+               StridedView<From> samples, Index count, Index first) mutable {
+      fft.transform(samples, count, as_reals(result.data() + first * row_count), buffer.data());
+    };
+  });
+  return result;
+}
+
+NISICA_PRECOMPILE_COMMON(transform_patches<Complex, double>);
+NISICA_PRECOMPILE_COMMON(transform_patches<double, Complex>);
+NISICA_PRECOMPILE_COMMON(transform_patches<std::complex<float>, float>);
+NISICA_PRECOMPILE_COMMON(transform_patches<float, std::complex<float>>);
+
+} // namespace detail
 
 /// The bins that are their own conjugates: DC, and up to three at the Nyquist frequency.
 enum class RealBins {
@@ -76,22 +100,14 @@ public:
 
 private:
   /// The forward transform of a real source, or the inverse of a complex one.
-  template <DataScalar To, DataScalar From, class T = RealOf<To>>
+  template <DataScalar To, DataScalar From>
   Matrix<To> apply_dft(const detail::SourceAccess& source, Index rows, int threads) const {
-    const detail::ExecutionContext context("FourierHalfPlane", threads);
     std::vector<detail::PatchBin> bins;
     bins.reserve(frequencies_.size());
     for (const auto& [row, column] : frequencies_)
       bins.push_back({row, column, std::ssize(bins) >= pair_count_});
-    const detail::PatchFft<From> fft(height_, width_, bins);
-    Matrix<To> result = detail::allocate_matrix<To>(rows, source.get_sample_count());
-    detail::map_sample_blocks<From>(context, source, fft.get_cost(), [&] {
-      return [&, buffer = detail::AlignedArray<T>(fft.get_buffer_size())](auto samples, Index count,
-                                                                          Index first) mutable {
-        fft.transform(samples, count, detail::as_reals(result.col(first).data()), buffer.data());
-      };
-    });
-    return result;
+    return detail::transform_patches<To, From>({"FourierHalfPlane", threads}, source, height_,
+                                               width_, bins, rows);
   }
 
   Index height_;

@@ -47,7 +47,8 @@ public:
 
   /// A map with mean zero. Throws InvalidInput unless `unmixing` is square and invertible.
   explicit LinearMap(const Matrix<S>& unmixing)
-      : LinearMap(unmixing, compute_inverse(unmixing), detail::make_constant_vector<S>(unmixing.cols(), 0)) {}
+      : LinearMap(unmixing, compute_inverse(unmixing),
+                  detail::make_constant_vector<S>(unmixing.cols(), 0)) {}
 
   /// `unmixing` is k x n with k ≤ n, `mixing` (n x k) is its right inverse, and `mean` has n
   /// entries. Throws InvalidInput if they are empty or not finite, or if the shapes differ.
@@ -59,7 +60,8 @@ public:
                            "LinearMap: mixing is ", mixing_.rows(), " x ", mixing_.cols(),
                            " and mean.size() = ", mean_.size(), "; they must be ", inputs(), " x ",
                            outputs(), " and ", inputs(), ", to match unmixing");
-    detail::check_argument(detail::are_all_finite(unmixing_) && detail::are_all_finite(mixing_) && detail::are_all_finite(mean_),
+    detail::check_argument(detail::are_all_finite(unmixing_) && detail::are_all_finite(mixing_) &&
+                               detail::are_all_finite(mean_),
                            "LinearMap: unmixing, mixing and mean must be finite");
   }
 
@@ -78,16 +80,18 @@ public:
   template <detail::DataFor<S> X>
   Matrix<typename X::Scalar> forward(const X& x, ThreadCount threads = {}) const {
     detail::check_row_count("LinearMap::forward", inputs(), x.rows(), x.cols());
-    return detail::apply_affine<typename X::Scalar>({"LinearMap::forward", threads.value()},
- {unmixing_, mean_, detail::make_constant_vector<S>(outputs(), 0)}, detail::AnySource(x));
+    return detail::apply_affine<typename X::Scalar>(
+        {"LinearMap::forward", threads.value()},
+        {unmixing_, mean_, detail::make_constant_vector<S>(outputs(), 0)}, detail::AnySource(x));
   }
 
   /// Maps `y` (outputs() x N) to inputs() x N. Throws InvalidInput for another row count.
   template <detail::DataFor<S> Y>
   Matrix<typename Y::Scalar> inverse(const Y& y, ThreadCount threads = {}) const {
     detail::check_row_count("LinearMap::inverse", outputs(), y.rows(), y.cols());
-    return detail::apply_affine<typename Y::Scalar>({"LinearMap::inverse", threads.value()},
- {mixing_, detail::make_constant_vector<S>(outputs(), 0), mean_}, detail::AnySource(y));
+    return detail::apply_affine<typename Y::Scalar>(
+        {"LinearMap::inverse", threads.value()},
+        {mixing_, detail::make_constant_vector<S>(outputs(), 0), mean_}, detail::AnySource(y));
   }
 
   /// Returns the log-Jacobian: log |det unmixing|, or twice that for a complex map, which acts on

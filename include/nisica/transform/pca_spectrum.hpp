@@ -18,7 +18,8 @@ struct PcaSpectrum {
   double reals;
 
   double compute_noise_variance(Index k) const {
-    return std::accumulate(variances.data() + k, variances.data() + variances.size(), 0.0) / static_cast<double>(variances.size() - k);
+    return std::accumulate(variances.data() + k, variances.data() + variances.size(), 0.0) /
+           static_cast<double>(variances.size() - k);
   }
 
   /// The maximum of the log-likelihood, up to a constant.

@@ -14,6 +14,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace nisica::detail {
@@ -29,8 +30,8 @@ inline constexpr double max_dependency_level = 0.1;
 /// `deviation` are those of the channels times `scale`.
 template <ParameterScalar S>
 NISICA_COLD std::vector<Index> find_residual_channels(const Matrix<S>& covariance,
-                                          const Vector<double>& deviation,
-                                          const Vector<double>& scale) {
+                                                      const Vector<double>& deviation,
+                                                      const Vector<double>& scale) {
   const Vector<double> magnitudes = multiply_entries(deviation, invert_positive(scale));
   const Index varying_count = count_above(magnitudes, 0);
   const double limit = 0x1p-44 * magnitudes(argsort_descending(magnitudes)[varying_count / 2]);
@@ -64,8 +65,9 @@ struct RoundingModel {
 
 /// `dependency_level` is the smallest relative noise that needs explaining.
 template <ParameterScalar S>
-NISICA_COLD RoundingModel infer_rounding(const ExecutionContext& context, const AnySource<S>& source,
-                             const Whitener<S>& whitener, double dependency_level) {
+NISICA_COLD RoundingModel infer_rounding(const ExecutionContext& context,
+                                         const AnySource<S>& source, const Whitener<S>& whitener,
+                                         double dependency_level) {
   const ChannelStatistics<S>& channels = whitener.channels;
   const auto count =
       static_cast<Index>(std::clamp(24 / std::sqrt(dependency_level), 128.0, 8192.0));
@@ -119,25 +121,35 @@ inline bool is_noise_level(Storage storage, double level, double gap, Index trai
   return false;
 }
 
-/// Whether `error`, a white direction of the samples `x`, is the error of truncation toward zero.
-/// That is half a step times −sign(x) in each channel, plus uniform noise. `filter` gives `error`
-/// from the channels in steps.
+/// Removes from the last row of `z`, which is white, the bias that truncating the samples `x`
+/// toward zero would add: half a step times −sign(x) in each channel. What remains of that error is
+/// uniform noise. `filter` gives the last row from the channels in steps.
 template <ParameterScalar S>
-bool is_truncation_error(const Matrix<S>& error, const Matrix<S>& filter, Matrix<S> x) {
+NISICA_COLD void remove_truncation_bias(Matrix<S>& z, const Matrix<S>& filter, Matrix<S> x) {
+  const Index last = z.rows() - 1;
+  const auto count = static_cast<double>(z.cols());
   for (double& part : get_reals(x)) part = std::copysign(1.0, part);
   Matrix<S> bias = multiply_matrices(filter, x);
   const std::span<S> values(bias.data(), bias.size());
-  const S mean = std::accumulate(values.begin(), values.end(), S{}) / static_cast<double>(x.cols());
+  const S mean = std::accumulate(values.begin(), values.end(), S{}) / count;
   for (S& value : values) value -= mean;
-  return -compute_inner_product(bias, error) >
-         0.2 * std::sqrt(compute_inner_product(bias, bias) * compute_inner_product(error, error));
+  // Whitening has already removed the part that is linear in the other rows.
+  const Matrix<S> others = copy_rows(z, 0, last);
+  const Matrix<S> weights = multiply_matrices(bias, compute_adjoint(others));
+  bias = add_scaled(std::move(bias), -1 / count, multiply_matrices(weights, others));
+  const Matrix<S> row = copy_rows(z, last, last + 1);
+  const double overlap = compute_inner_product(bias, row);
+  if (!(overlap < 0)) return;
+  const Matrix<S> residual = add_scaled(row, -overlap / compute_inner_product(bias, bias), bias);
+  overwrite_rows(z, last, scale_matrix(normalize_rows(residual), std::sqrt(count)));
 }
 
 /// Removes the whitener's noise directions. `levels` holds the square roots of the correlation
 /// matrix's eigenvalues, in descending order.
 template <ParameterScalar S>
-NISICA_COLD void remove_noise_directions(const ExecutionContext& context, const AnySource<S>& source,
-                             Whitener<S>& whitener, const Vector<double>& levels) {
+NISICA_COLD void remove_noise_directions(const ExecutionContext& context,
+                                         const AnySource<S>& source, Whitener<S>& whitener,
+                                         const Vector<double>& levels) {
   const Index n = whitener.rank;
   const Vector<double> deviations = compute_row_norms(whitener.coloring);
   const double float_level =
@@ -151,18 +163,20 @@ NISICA_COLD void remove_noise_directions(const ExecutionContext& context, const 
 
   const RoundingModel rounding = infer_rounding(context, source, whitener, levels(n - 1));
   const Storage storage = rounding.storage;
-  const JacobiSvd<S> svd = compute_svd(scale_rows(invert_positive(rounding.noise), whitener.coloring));
+  const JacobiSvd<S> svd =
+      compute_svd(scale_rows(invert_positive(rounding.noise), whitener.coloring));
   const Vector<double> t = svd.compute_singular_values();
   const auto is_signal = [&](Index k) {
     // A fine grid holds no exact lattice, though discrete sources make its errors dependent.
     if (storage == Storage::quantized && t(0) > 1000 && t(k) < 1.3) return false;
     const Matrix<S> axes = copy_rows(compute_adjoint(svd.rotation), 0, k + 1);
     const Matrix<S> x = draw_subsample(context, source, 20'000, 0);
-    const Matrix<S> z = whitener.compute_outputs(context, axes, AnySource(x));
-    const Matrix<S> filter =
-        scale_columns(multiply_matrices(copy_rows(axes, k, k + 1), whitener.whitening), rounding.noise);
-    return is_asymmetric_given_others(transpose_matrix(z)) &&
-           !(storage == Storage::quantized && is_truncation_error(copy_rows(z, k, k + 1), filter, x));
+    Matrix<S> z = whitener.compute_outputs(context, axes, AnySource(x));
+    if (storage == Storage::quantized) {
+      const Matrix<S> filter = multiply_matrices(copy_rows(axes, k, k + 1), whitener.whitening);
+      remove_truncation_bias(z, scale_columns(filter, rounding.noise), x);
+    }
+    return is_asymmetric_given_others(transpose_matrix(z));
   };
   for (Index k = n - dependency_count; k < n; ++k) {
     const bool is_below_rounding = storage == Storage::single_precision && t(k) < 2;

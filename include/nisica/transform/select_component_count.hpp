@@ -12,8 +12,9 @@ namespace nisica::detail {
 /// The smallest count that the rank or any part of `rule` gives, for the channels times
 /// `channel_weights`.
 template <ParameterScalar S>
-NISICA_COLD Index select_component_count(const ComponentCountRule& rule, const Whitener<S>& whitener,
-                             const Vector<double>& channel_weights) {
+NISICA_COLD Index select_component_count(const ComponentCountRule& rule,
+                                         const Whitener<S>& whitener,
+                                         const Vector<double>& channel_weights) {
   const Index rank = whitener.rank;
   Index count = rule.max_components > 0 ? std::min(rule.max_components, rank) : rank;
   if (!rule.uses_spectrum()) return count;
@@ -27,7 +28,8 @@ NISICA_COLD Index select_component_count(const ComponentCountRule& rule, const W
   }
   if (rule.estimator != ComponentEstimator::none && rank > 2) {
     const PcaSpectrum spectrum{
-        make_vector(variances.size(), [&](Index i) { return std::max(variances(i) / variances(0), 1e-200); }),
+        make_vector(variances.size(),
+                    [&](Index i) { return std::max(variances(i) / variances(0), 1e-200); }),
         static_cast<double>(whitener.channels.sample_count), reals_per_scalar<S>};
     const Index best = 1 + find_max_index(rule.estimator == ComponentEstimator::minka
                                               ? spectrum.compute_minka_scores()

@@ -91,12 +91,13 @@ struct Whitener {
 
   /// The squared norms of the result's columns are the components' relative variances.
   NISICA_COLD JacobiSvd<S> find_principal_components(const Vector<double>& channel_weights) const {
-    return compute_svd(scale_rows(multiply_entries(get_relative_units(), channel_weights), coloring));
+    return compute_svd(
+        scale_rows(multiply_entries(get_relative_units(), channel_weights), coloring));
   }
 
   /// w z for the samples of `source`.
   NISICA_COLD Matrix<S> compute_outputs(const ExecutionContext& context, const Matrix<S>& w,
-                            const AnySource<S>& source) const {
+                                        const AnySource<S>& source) const {
     return collect_tiles(context, multiply_tiles(multiply_matrices(w, whitening),
                                                  source.get_tiles(channels.mean, channels.scale)));
   }

@@ -13,9 +13,10 @@
 namespace nisica::detail {
 
 /// Calls `finish_range(worker, index)` after the last tile of each range.
-[[gnu::noinline]] inline void process_ranges(const ExecutionContext& context, const std::vector<Range>& ranges,
-                           MakeTileWorker make_worker,
-                           FunctionRef<void(TileWorker&, std::size_t)> finish_range) {
+[[gnu::noinline]] inline void
+process_ranges(const ExecutionContext& context, const std::vector<Range>& ranges,
+               MakeTileWorker make_worker,
+               FunctionRef<void(TileWorker&, std::size_t)> finish_range) {
   context.for_each_with_workspace(std::ssize(ranges), [&] {
     return [&, worker = make_worker()](std::size_t index) {
       for (Index first = ranges[index].first; first < ranges[index].last; first += tile_width)

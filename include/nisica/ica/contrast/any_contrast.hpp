@@ -1,5 +1,5 @@
-// Any Contrast behind one indirect call per tile. The driver is compiled once for all contrasts, and
-// each contrast compiles only its own formulas.
+// Any Contrast behind one indirect call per tile. The driver is compiled once for all contrasts,
+// and each contrast compiles only its own formulas.
 #pragma once
 
 #include <nisica/core/matrix.hpp>
@@ -135,11 +135,13 @@ public:
     return 0;
   }
 
-  std::vector<Index> order_rows([[maybe_unused]] const AnyObjective<S>& objective, const Matrix<S>& w,
+  std::vector<Index> order_rows([[maybe_unused]] const AnyObjective<S>& objective,
+                                const Matrix<S>& w,
                                 [[maybe_unused]] std::int64_t seed) const override {
     std::vector<Index> order = list_indices(w.rows());
     if constexpr (HasSubspaces<C>) {
-      if (const std::vector<Index> sizes = get_subspace_sizes(w.rows()); std::ssize(sizes) < w.rows())
+      if (const std::vector<Index> sizes = get_subspace_sizes(w.rows());
+          std::ssize(sizes) < w.rows())
         order = group_rows_by_energy(objective.sample_outputs(w), sizes);
     }
     if constexpr (HasCoupling<C>) {
@@ -156,8 +158,8 @@ public:
         std::as_const(contrast).gather(y, sums);
       };
       for (int update = 0; update < update_count; ++update) {
-        StatisticMeans statistics =
-            compute_statistic_means<S>(objective, w, {static_cast<Index>(contrast.statistics()), gather, gather});
+        StatisticMeans statistics = compute_statistic_means<S>(
+            objective, w, {static_cast<Index>(contrast.statistics()), gather, gather});
         if constexpr (UpdateTakesSampleCount<C>) {
           if (contrast.update(statistics.means, statistics.sample_count)) break;
         } else {

@@ -69,7 +69,7 @@ using Gaussian = Elementwise<detail::GaussianFunction>;
 /// y⁴/4.
 using Kurtosis = Elementwise<detail::KurtosisFunction>;
 
-/// log cosh y: the default for real data.
+/// log cosh y: the default for real data if a call names only a solver.
 struct LogCosh {
   static constexpr bool has_slope = true;
   static constexpr bool switches_sign = true;

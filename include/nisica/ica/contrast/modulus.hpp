@@ -82,7 +82,7 @@ struct Circular {
   }
 };
 
-/// ± E √(smoothing + |y|²) − noncircularity · |E y²|²: the default for complex data.
+/// ± E √(smoothing + |y|²) − noncircularity · |E y²|²: the complex counterpart of LogCosh.
 ///
 /// No loss of the modulus alone can separate two real-valued sources, since for b₁, b₂ = ±1,
 /// |b₁ cos θ + i b₂ sin θ| = 1 at every θ. The second term can. It needs only the data's

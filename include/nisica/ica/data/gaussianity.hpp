@@ -12,19 +12,22 @@
 namespace nisica::detail {
 
 template <ParameterScalar S>
-[[gnu::noinline]] std::vector<NonGaussianity> measure_non_gaussianity(const WhitenedData<S>& data, const Matrix<S>& w,
-                                                    PassConfiguration pass) {
+[[gnu::noinline]] std::vector<NonGaussianity>
+measure_non_gaussianity(const WhitenedData<S>& data, const Matrix<S>& w, PassConfiguration pass) {
   const Whitener<S>& whitener = data.get_whitener();
-  const Matrix<S> scaled_zero = make_matrix<S>(whitener.channels.mean.size(), 1, [&](Index i, Index /*j*/) {
-    return -whitener.channels.scale(i) * whitener.channels.mean(i);
-  });
-  const Matrix<S> zero_image = multiply_matrices(w, multiply_matrices(whitener.whitening, scaled_zero));
+  const Matrix<S> scaled_zero =
+      make_matrix<S>(whitener.channels.mean.size(), 1, [&](Index i, Index /*j*/) {
+        return -whitener.channels.scale(i) * whitener.channels.mean(i);
+      });
+  const Matrix<S> zero_image =
+      multiply_matrices(w, multiply_matrices(whitener.whitening, scaled_zero));
   return measure_non_gaussianity(data.get_context(), data.get_rounded_outputs(w, pass), zero_image);
 }
 
 /// Measures the outputs of `w` on a subsample, which is enough for most sources.
 template <ParameterScalar S>
-NISICA_COLD std::vector<NonGaussianity> screen_outputs(const WhitenedData<S>& data, const Matrix<S>& w) {
+NISICA_COLD std::vector<NonGaussianity> screen_outputs(const WhitenedData<S>& data,
+                                                       const Matrix<S>& w) {
   Matrix<S> filters = normalize_rows(w);
   std::vector<NonGaussianity> shapes =
       measure_non_gaussianity(data, filters, data.get_passes().select_screening_pass());
@@ -32,9 +35,8 @@ NISICA_COLD std::vector<NonGaussianity> screen_outputs(const WhitenedData<S>& da
   // The samples that vary may be few, and have a variance far above 1.
   const PassConfiguration pass = data.get_passes().select_full_pass();
   shapes = measure_non_gaussianity(data, filters, pass);
-  const Vector<double> factors = make_vector(w.rows(), [&](Index row) {
-    return 1 / std::sqrt(std::fmax(shapes[row].get_power(), 1.0));
-  });
+  const Vector<double> factors = make_vector(
+      w.rows(), [&](Index row) { return 1 / std::sqrt(std::fmax(shapes[row].get_power(), 1.0)); });
   return measure_non_gaussianity(data, scale_rows(factors, std::move(filters)), pass);
 }
 
@@ -49,17 +51,17 @@ double get_significance_threshold(Index component_count) {
 /// are tested on all samples.
 template <ParameterScalar S>
 NISICA_COLD std::vector<bool> find_gaussian_rows(const WhitenedData<S>& data, const Matrix<S>& w,
-                                     const std::vector<NonGaussianity>& screening) {
+                                                 const std::vector<NonGaussianity>& screening) {
   const auto classify = [&](const std::vector<NonGaussianity>& shapes) {
-    std::vector<bool> is_gaussian;
-    is_gaussian.reserve(shapes.size());
-    for (const NonGaussianity& shape : shapes)
-      is_gaussian.push_back(!shape.is_significant(get_significance_threshold<S>(w.rows())));
+    std::vector<bool> is_gaussian(shapes.size());
+    for (Index i = 0; i < w.rows(); ++i)
+      is_gaussian[i] = !shapes[i].is_significant(get_significance_threshold<S>(w.rows()));
     return is_gaussian;
   };
   std::vector<bool> is_gaussian = classify(screening);
   if (std::count(is_gaussian.begin(), is_gaussian.end(), true) == 0 ||
-      screening[0].is_mostly_constant() || data.get_passes().reads_all_samples(data.get_passes().select_screening_pass()))
+      screening[0].is_mostly_constant() ||
+      data.get_passes().reads_all_samples(data.get_passes().select_screening_pass()))
     return is_gaussian;
   return classify(measure_non_gaussianity(data, w, data.get_passes().select_full_pass()));
 }

@@ -55,7 +55,7 @@ struct PassSelector {
   /// All samples, as cheaply as possible.
   PassConfiguration select_full_pass() const {
     return has_cache && cache_stride == 1 ? PassConfiguration{Input::cache}
-                                                       : select_exact_pass(1e-4);
+                                          : select_exact_pass(1e-4);
   }
 
   /// The cheapest pass over about `subsample_size` samples, or over all that are cached.

@@ -42,13 +42,12 @@ NISICA_COLD inline Vector<double> equalize_sensor_types(const Vector<double>& de
   return weights;
 }
 
-
 /// Returns nothing if all samples are equal. The result has fewer components than requested if the
 /// rank is lower. Data in single precision is cached even without `use_cache`.
 template <ParameterScalar S>
 NISICA_COLD std::optional<WhitenedData<S>> whiten_data(const ExecutionContext& context,
-                                           const AnySource<S>& source, const IcaOptions& options,
-                                           bool use_cache) {
+                                                       const AnySource<S>& source,
+                                                       const IcaOptions& options, bool use_cache) {
   Whitener<S> whitener = options.white ? make_identity_whitener(context, source)
                                        : compute_whitener(context, source, options.epsilon);
   if (whitener.rank == 0) return std::nullopt;
@@ -64,9 +63,9 @@ NISICA_COLD std::optional<WhitenedData<S>> whiten_data(const ExecutionContext& c
 
 /// The same for the samples of `data` other than `indices`, which are in ascending order.
 template <ParameterScalar S>
-NISICA_COLD std::optional<WhitenedData<S>> whiten_other_samples(const WhitenedData<S>& data,
-                                                    const std::vector<Index>& indices,
-                                                    const IcaOptions& options, bool use_cache) {
+NISICA_COLD std::optional<WhitenedData<S>>
+whiten_other_samples(const WhitenedData<S>& data, const std::vector<Index>& indices,
+                     const IcaOptions& options, bool use_cache) {
   std::optional<WhitenedData<S>> others = whiten_data(
       data.get_context(), data.get_source().exclude_samples(indices), options, use_cache);
   if (others) others->share_pass_count(data);
@@ -84,8 +83,9 @@ inline Index get_planned_component_count(const IcaOptions& options, Index channe
 
 /// Masks, whitens and reduces the data. The result may have fewer components than requested.
 template <ParameterScalar S>
-NISICA_COLD WhitenedData<S> prepare_data(const ExecutionContext& context, const AnySource<S>& source,
-                             const IcaOptions& options, bool use_cache) {
+NISICA_COLD WhitenedData<S> prepare_data(const ExecutionContext& context,
+                                         const AnySource<S>& source, const IcaOptions& options,
+                                         bool use_cache) {
   const Index components = get_requested_component_count(options);
   check_argument(!options.white || components == 0 || components == source.rows(),
                  "ica: components = ", components, " must be the channel count, ", source.rows(),

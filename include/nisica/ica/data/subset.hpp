@@ -30,13 +30,14 @@ struct DataSubset {
 /// The samples of `pass`; or nothing if they are a subsample that is unrepresentative, as when it
 /// misses a rare source or lies within a constant segment.
 template <ParameterScalar S>
-NISICA_COLD std::optional<DataSubset<S>> make_subset(const WhitenedData<S>& data, PassConfiguration pass) {
+NISICA_COLD std::optional<DataSubset<S>> make_subset(const WhitenedData<S>& data,
+                                                     PassConfiguration pass) {
   if (data.get_passes().reads_all_samples(pass))
     return DataSubset<S>{pass, data.get_sample_count(), data.get_whitener().pseudo_covariance};
   const Index n = data.get_component_count();
-  const Moments<S> moments =
-      data.visit_outputs(make_identity<S>(n), pass,
-                         [&](const auto& z) { return compute_moments(data.get_context(), z); });
+  const Moments<S> moments = data.visit_outputs(make_identity<S>(n), pass, [&](const auto& z) {
+    return compute_moments(data.get_context(), z);
+  });
   if (moments.sample_count <= n) return std::nullopt;
   const HermitianEigendecomposition<S> covariance = decompose_hermitian(moments.covariance);
   if (!(covariance.get_reciprocal_condition() > 0.1 && covariance.values(n - 1) > 0.1))

@@ -13,7 +13,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstdint>
-#include <memory>
 #include <utility>
 
 namespace nisica::detail {
@@ -26,9 +25,9 @@ class WhitenedData {
 
 public:
   NISICA_COLD WhitenedData(ExecutionContext context, AnySource<S> source, Whitener<S> whitener,
-               std::int64_t seed)
+                           std::int64_t seed)
       : context_(std::move(context)), source_(std::move(source)),
-        whitener_(make_shared_object<Whitener<S>>(std::move(whitener))), seed_(seed),
+        whitener_(make_shared_object<const Whitener<S>>(std::move(whitener))), seed_(seed),
         passes_{whitener_->get_component_count(), whitener_->channels.sample_count,
                 context_.get_rank_count(), source_.is_single_precision(),
                 whitener_->compute_error_amplification()} {}
@@ -48,7 +47,7 @@ public:
         for (double& entry : get_reals(rounded)) entry = static_cast<float>(entry);
         store_white_tiles<Single>(rounded);
         // The inverse of I + E, for a tiny E.
-        cache_correction_ = make_shared_object<Matrix<S>>(
+        cache_correction_ = make_shared_object<const Matrix<S>>(
             add_to_diagonal(scale_matrix(multiply_matrices(rounded, whitener_->coloring), -1), 2));
         return;
       }
@@ -74,7 +73,9 @@ public:
   }
 
   /// From now on, passes over this data and over `other` have one count.
-  void share_pass_count(const WhitenedData& other) { read_sample_count_ = other.read_sample_count_; }
+  void share_pass_count(const WhitenedData& other) {
+    read_sample_count_ = other.read_sample_count_;
+  }
   void count_read_samples(Index sample_count) const { *read_sample_count_ += sample_count; }
 
   /// The samples that all passes have read so far, divided by the sample count.
@@ -87,7 +88,9 @@ public:
   auto visit_inputs(PassConfiguration pass, const Function& function) const {
     if (pass.input == Input::source_in_double_precision)
       return function(subsample_tiles(get_centered_tiles<S>(), pass.stride, seed_));
-    return function(subsample_tiles(pass.input == Input::cache ? cache_.get_tiles() : get_centered_tiles<Single>(), pass.stride, seed_));
+    return function(subsample_tiles(pass.input == Input::cache ? cache_.get_tiles()
+                                                               : get_centered_tiles<Single>(),
+                                    pass.stride, seed_));
   }
 
   /// The matrix that gives w z from the inputs of `pass`.
@@ -112,7 +115,8 @@ public:
   }
 
   /// w z, rounded to single precision, which is enough for any statistic of the outputs.
-  [[gnu::noinline]] TileSource<Single> get_rounded_outputs(const Matrix<S>& w, PassConfiguration pass) const {
+  [[gnu::noinline]] TileSource<Single> get_rounded_outputs(const Matrix<S>& w,
+                                                           PassConfiguration pass) const {
     return visit_outputs(w, pass, []<class T>(const TileSource<T>& y) {
       if constexpr (std::same_as<T, Single>) {
         return y;
@@ -122,8 +126,8 @@ public:
     });
   }
 
-  /// `reduce_tiles` of the rounded outputs. `cost` is the accumulator's per sample and row, as for a
-  /// Partition.
+  /// `reduce_tiles` of the rounded outputs. `cost` is the accumulator's per sample and row, as for
+  /// a Partition.
   template <class MakeAccumulator>
   auto reduce_outputs(const Matrix<S>& w, PassConfiguration pass, Index cost,
                       const MakeAccumulator& make_accumulator) const {
@@ -170,13 +174,13 @@ private:
 
   ExecutionContext context_;
   AnySource<S> source_;
-  std::shared_ptr<const Whitener<S>> whitener_;
+  SharedPointer<const Whitener<S>> whitener_;
   std::int64_t seed_;
   PassSelector passes_;
   TileCache<S> cache_;
   /// Undoes the rounding of the whitening matrix that filled the cache; null if there was none.
-  std::shared_ptr<const Matrix<S>> cache_correction_;
-  std::shared_ptr<std::atomic<Index>> read_sample_count_ = make_shared_object<std::atomic<Index>>(0);
+  SharedPointer<const Matrix<S>> cache_correction_;
+  SharedPointer<std::atomic<Index>> read_sample_count_ = make_shared_object<std::atomic<Index>>(0);
 };
 
 } // namespace nisica::detail

@@ -30,9 +30,8 @@ inline bool is_symmetric_super_gaussian(const NonGaussianity& shape) {
 template <ParameterScalar S>
 NISICA_COLD std::vector<Index> search_pair_rotations(const WhitenedData<S>& data, Matrix<S>& w) {
   const std::vector<NonGaussianity> shapes = screen_outputs(data, w);
-  std::vector<bool> is_unsuited;
-  is_unsuited.reserve(shapes.size());
-  for (const NonGaussianity& shape : shapes) is_unsuited.push_back(!is_symmetric_super_gaussian(shape));
+  std::vector<bool> is_unsuited(shapes.size());
+  for (Index i = 0; i < w.rows(); ++i) is_unsuited[i] = !is_symmetric_super_gaussian(shapes[i]);
   if (std::count(is_unsuited.begin(), is_unsuited.end(), true) == 0) return {};
   PairSearch<S>(data, w, shapes[0].get_ignored_fraction()).rotate_pairs(is_unsuited);
   std::vector<Index> rows;
@@ -50,7 +49,8 @@ struct HistogramAccumulator {
 
   void add_tile(Tile<float> y, Index /*first*/) {
     for (Index row = 0; row < y.rows(); ++row) {
-      LogSplineEstimator::accumulate(*models[row], std::span<const float>(y.get_line(row), y.samples()),
+      LogSplineEstimator::accumulate(*models[row],
+                                     std::span<const float>(y.get_line(row), y.samples()),
                                      get_column(counts, row));
     }
   }
@@ -61,11 +61,10 @@ struct HistogramAccumulator {
 };
 
 template <std::same_as<double> S>
-[[gnu::noinline]] Reduction<Matrix<S>> compute_histograms(const WhitenedData<S>& data, PassConfiguration pass,
-                                        const Matrix<S>& w,
-                                        const std::vector<const LogSpline*>& models) {
-  return data.reduce_outputs(w, pass, 100,
-                             [&] { return HistogramAccumulator{models}; });
+[[gnu::noinline]] Reduction<Matrix<S>>
+compute_histograms(const WhitenedData<S>& data, PassConfiguration pass, const Matrix<S>& w,
+                   const std::vector<const LogSpline*>& models) {
+  return data.reduce_outputs(w, pass, 100, [&] { return HistogramAccumulator{models}; });
 }
 
 inline double compute_gaussian_log_density(double y) {
@@ -83,16 +82,19 @@ NISICA_COLD double estimate_negentropy(const WhitenedData<S>& data, const Matrix
           .sums;
   double negentropy = 0;
   for (Index row = 0; row < w.rows(); ++row) {
-    negentropy += -compute_gaussian_log_density(1) -
-                  estimate_histogram_entropy(get_column(counts, row));
+    negentropy +=
+        -compute_gaussian_log_density(1) - estimate_histogram_entropy(get_column(counts, row));
   }
   return negentropy;
 }
 
 /// Fits a LogSpline to each of `rows`. A row that has none yet gets one only if that is
-/// significantly better than a Gaussian, and is otherwise removed from `rows`. Returns whether any is left.
+/// significantly better than a Gaussian, and is otherwise removed from `rows`. Returns whether any
+/// is left.
 template <std::same_as<double> S>
-NISICA_COLD bool adapt_contrast(Adaptive& contrast, const WhitenedData<S>& data, const DataSubset<S>& subset, const Matrix<S>& w, std::vector<Index>& rows) {
+NISICA_COLD bool adapt_contrast(Adaptive& contrast, const WhitenedData<S>& data,
+                                const DataSubset<S>& subset, const Matrix<S>& w,
+                                std::vector<Index>& rows) {
   // In nats times the sample count, after Akaike's correction.
   constexpr double min_gain = 3;
   static const LogSpline standard;
@@ -119,7 +121,8 @@ NISICA_COLD bool adapt_contrast(Adaptive& contrast, const WhitenedData<S>& data,
 /// Selects the loss of each row by the sign of its kurtosis. Returns whether one has changed.
 template <std::same_as<Complex> S>
 NISICA_COLD bool adapt_contrast(AdaptiveNoncircular& contrast, const WhitenedData<S>& data,
-                    const DataSubset<S>& /*subset*/, const Matrix<S>& w, const std::vector<Index>& /*rows*/) {
+                                const DataSubset<S>& /*subset*/, const Matrix<S>& w,
+                                const std::vector<Index>& /*rows*/) {
   const std::vector<bool> previous = contrast.is_sub_gaussian;
   for (Index row = 0; const NonGaussianity& shape : screen_outputs(data, w))
     contrast.is_sub_gaussian[row++] = shape.get_even_excess() < 0;

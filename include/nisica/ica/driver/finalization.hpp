@@ -19,17 +19,20 @@ namespace nisica::detail {
 /// The rows by decreasing explained variance, with each subspace's rows kept adjacent. Subspaces
 /// are swapped only with others of their size.
 template <ParameterScalar S>
-NISICA_COLD std::vector<Index> sort_rows_by_variance(const Whitener<S>& whitener, const Matrix<S>& w_inverse,
-                                         const std::vector<Index>& subspace_sizes) {
+NISICA_COLD std::vector<Index> sort_rows_by_variance(const Whitener<S>& whitener,
+                                                     const Matrix<S>& w_inverse,
+                                                     const std::vector<Index>& subspace_sizes) {
   const Vector<double> variances = compute_squared_column_norms(
       scale_rows(whitener.get_relative_units(), multiply_matrices(whitener.coloring, w_inverse)));
   std::vector<Index> first_rows(subspace_sizes.size());
   std::exclusive_scan(subspace_sizes.begin(), subspace_sizes.end(), first_rows.begin(), Index{0});
   const auto get_variances = [&](Index subspace) {
-    return make_vector(subspace_sizes[subspace], [&](Index k) { return variances(first_rows[subspace] + k); });
+    return make_vector(subspace_sizes[subspace],
+                       [&](Index k) { return variances(first_rows[subspace] + k); });
   };
-  const Vector<double> totals = make_vector(
-      std::ssize(subspace_sizes), [&](Index subspace) { return compute_sum(get_variances(subspace)); });
+  const Vector<double> totals = make_vector(std::ssize(subspace_sizes), [&](Index subspace) {
+    return compute_sum(get_variances(subspace));
+  });
 
   std::vector<Index> remaining = argsort_descending(totals);
   std::vector<Index> order;
@@ -58,7 +61,8 @@ NISICA_COLD IcaFit<S> finalize_fit(Solution<S> solution, const IcaOptions& optio
       options.keep_order || contrast.get_properties().keeps_order
           ? list_indices(w.rows())
           : sort_rows_by_variance(whitener, w_inverse, contrast.get_subspace_sizes(w.rows()));
-  auto [model, phases] = whitener.make_model(select_rows(w, order), select_columns(w_inverse, order));
+  auto [model, phases] =
+      whitener.make_model(select_rows(w, order), select_columns(w_inverse, order));
 
   IcaReport report;
   solution.monitor.record_time();
@@ -84,8 +88,10 @@ NISICA_COLD IcaFit<S> finalize_fit(Solution<S> solution, const IcaOptions& optio
     report.ambiguous_components = list_components(solver.find_ambiguous_rows(objective, w));
   }
   // The estimate is for a stationary point of a contrast that determines every row.
-  if (report.converged() && solver.get_properties().minimizes_objective && !contrast.get_properties().couples_rows)
-    report.separation_errors = select_entries(estimate_separation_errors(objective, solution.w), order);
+  if (report.converged() && solver.get_properties().minimizes_objective &&
+      !contrast.get_properties().couples_rows)
+    report.separation_errors =
+        select_entries(estimate_separation_errors(objective, solution.w), order);
   report.is_optimized_build = contrast.get_properties().is_optimized_build;
   report.instruction_set = get_instruction_set();
   report.contrast = contrast.reorder(order, phases);

@@ -1,4 +1,5 @@
-// Runs the fits of one call of `ica`: the requested one, and the coarse ones that test for outliers.
+// Runs the fits of one call of `ica`: the requested one, and the coarse ones that test for
+// outliers.
 #pragma once
 
 #include <nisica/ica/driver/initialization.hpp>
@@ -26,9 +27,11 @@ public:
   /// conclusion may be drawn from such a fit, and later ones take no step.
   std::optional<Status> get_interruption() const { return interruption_; }
 
-  NISICA_COLD Solution<S> fit(const WhitenedData<S>& data, const AnyContrast<S>& contrast, const AnySolver<S>& solver) {
+  NISICA_COLD Solution<S> fit(const WhitenedData<S>& data, const AnyContrast<S>& contrast,
+                              const AnySolver<S>& solver) {
     const FitSettings settings{contrast.get_properties(), solver.get_properties(),
-                               options_.start.is_empty(), options_.tolerance, options_.max_iterations};
+                               options_.start.is_empty(), options_.tolerance,
+                               options_.max_iterations};
     auto minimizer = std::make_unique<Minimizer<S>>(data, contrast, solver);
     return run_plan(plan_fit(data.get_passes(), settings), std::move(minimizer),
                     make_initial_unmixing(data, options_, settings.solver.is_unitary));
@@ -48,15 +51,18 @@ public:
   }
 
 private:
-  NISICA_COLD Solution<S> run_plan(const Plan& plan, std::unique_ptr<Minimizer<S>> minimizer, Matrix<S> start) {
-    Solution<S> solution{std::move(start), ProgressMonitor(callback_, start_time_), std::move(minimizer)};
+  NISICA_COLD Solution<S> run_plan(const Plan& plan, std::unique_ptr<Minimizer<S>> minimizer,
+                                   Matrix<S> start) {
+    Solution<S> solution{std::move(start), ProgressMonitor(callback_, start_time_),
+                         std::move(minimizer)};
     run_stages(plan, interruption_ ? 0 : options_.max_iterations, solution);
     if (solution.monitor.is_cancelled()) interruption_ = Status::cancelled;
     return solution;
   }
 
-  NISICA_COLD Solution<S> run_coarse_plan(Plan (*make_plan)(const PassSelector&, double, int), int step_count,
-                              const WhitenedData<S>& data, Matrix<S> start) {
+  NISICA_COLD Solution<S> run_coarse_plan(Plan (*make_plan)(const PassSelector&, double, int),
+                                          int step_count, const WhitenedData<S>& data,
+                                          Matrix<S> start) {
     const int limit = std::min(step_count, options_.max_iterations);
     Solution<S> solution = run_plan(make_plan(data.get_passes(), options_.tolerance, limit),
                                     make_initial_minimizer(data), std::move(start));

@@ -64,7 +64,8 @@ using Plan = std::vector<Stage>;
 
 /// Writes one line per stage.
 inline std::ostream& operator<<(std::ostream& out, const Plan& plan) {
-  constexpr std::array kinds{"deflate blocks", "minimize", "search pairs", "adapt", "order rows", "calibrate values"};
+  constexpr std::array kinds{"deflate blocks", "minimize",   "search pairs",
+                             "adapt",          "order rows", "calibrate values"};
   constexpr std::array inputs{"cache", "float", "double"};
   constexpr std::array conditions{"", ", at the start", ", after a skip", ", after a stall"};
   for (const Stage& stage : plan) {
@@ -90,7 +91,10 @@ public:
   /// A `tolerance` of 0 selects the default for the data's precision.
   PlanBuilder(const PassSelector& passes, double tolerance, int max_iterations)
       : passes_(passes), cached_(passes.select_cheapest_pass(passes.sample_count)),
-        rule_{tolerance != 0 ? tolerance : passes.is_single_precision ? 1e-5 : 1e-6, max_iterations} {}
+        rule_{tolerance != 0               ? tolerance
+              : passes.is_single_precision ? 1e-5
+                                           : 1e-6,
+              max_iterations} {}
 
   NISICA_COLD void add_stage(const Stage& stage) { plan_.push_back(stage); }
 
@@ -120,7 +124,8 @@ public:
     add_stage({minimize, method, passes_.lower_precision(cached_), rule});
     // A random start with a small gradient is more likely near a saddle point than a minimum.
     rule.gradient_tolerance /= 1000;
-    if (is_cold_start) add_stage({minimize, method, passes_.lower_precision(cached_), rule, at_start});
+    if (is_cold_start)
+      add_stage({minimize, method, passes_.lower_precision(cached_), rule, at_start});
   }
 
   /// A stage on about `min_sample_count` cached samples, or on all if those are not representative.
@@ -141,7 +146,12 @@ public:
     const PassConfiguration exact = passes_.select_exact_pass(tolerance);
     if (cached_ == exact) return;
     // Slightly below the tolerance, so that one pass in double confirms it. Floats reach 2e-7.
-    add_stage({minimize, requested, cached_, {std::max(0.8 * tolerance, 2e-7), max_iterations, 20}, always, exact});
+    add_stage({minimize,
+               requested,
+               cached_,
+               {std::max(0.8 * tolerance, 2e-7), max_iterations, 20},
+               always,
+               exact});
   }
 
   /// All samples in the caller's precision; and in double, if single precision stalls.
@@ -165,8 +175,8 @@ private:
 
 /// What a plan depends on, beside the data.
 struct FitSettings {
-  ContrastProperties contrast;
-  SolverProperties solver;
+  ContrastProperties contrast = {};
+  SolverProperties solver = {};
   bool is_cold_start = true;
   double tolerance = 0;
   int max_iterations = 0;
@@ -203,7 +213,8 @@ NISICA_COLD inline Plan plan_fit(const PassSelector& passes, const FitSettings& 
 }
 
 /// An approximate fit from a random start.
-NISICA_COLD inline Plan plan_coarse_fit(const PassSelector& passes, double tolerance, int max_iterations) {
+NISICA_COLD inline Plan plan_coarse_fit(const PassSelector& passes, double tolerance,
+                                        int max_iterations) {
   PlanBuilder builder(passes, tolerance, max_iterations);
   builder.add_coarse_stages(Stage::Method::requested, true, max_iterations);
   builder.add_stage({Stage::Kind::search_pairs});
@@ -211,7 +222,8 @@ NISICA_COLD inline Plan plan_coarse_fit(const PassSelector& passes, double toler
 }
 
 /// Steps on a subsample, from a good start.
-NISICA_COLD inline Plan plan_refinement(const PassSelector& passes, double tolerance, int max_iterations) {
+NISICA_COLD inline Plan plan_refinement(const PassSelector& passes, double tolerance,
+                                        int max_iterations) {
   PlanBuilder builder(passes, std::max(tolerance, PlanBuilder::coarse_tolerance), max_iterations);
   builder.add_cheapest_stage(Stage::Kind::minimize, builder.get_subsample_size());
   return builder.extract_plan();

@@ -62,8 +62,8 @@ public:
 
   /// Call this at each accepted point, and again after each refit. A refit would be to the outputs
   /// of `w` on `sample_count` samples.
-  NISICA_COLD RefitDecision review_point(const RefitRule& rule, const Matrix<S>& w, Index sample_count,
-                             double value, bool is_stopping) {
+  NISICA_COLD RefitDecision review_point(const RefitRule& rule, const Matrix<S>& w,
+                                         Index sample_count, double value, bool is_stopping) {
     using enum RefitDecision;
     if (std::exchange(has_just_refitted_, false)) {
       refit_change_ = std::abs(value - std::exchange(refitted_value_, value));

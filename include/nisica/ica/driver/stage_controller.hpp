@@ -19,12 +19,14 @@ namespace nisica::detail {
 
 /// The approximate rounding error of the projected gradient's max-norm.
 template <ParameterScalar S>
-double estimate_gradient_error(const IcaObjective<S>& objective, const IcaEvaluation<S>& evaluation) {
+double estimate_gradient_error(const IcaObjective<S>& objective,
+                               const IcaEvaluation<S>& evaluation) {
   const PassConfiguration pass = objective.get_subset().pass;
   // Rounding W changes the gradient in proportion to the curvature, which is large for a density
   // with narrow peaks.
   if (pass.arithmetic == Arithmetic::floating_point)
-    return 3 * objective.get_data().get_passes().get_rounding_error(pass) * find_max(evaluation.slope);
+    return 3 * objective.get_data().get_passes().get_rounding_error(pass) *
+           find_max(evaluation.slope);
   // Fixed point replaces W by (I + E) W, which adds about E ψ′ᵢ Eᵢⱼ + E[ψⱼ yⱼ] Eⱼᵢ to entry (i, j)
   // of the gradient. The projection cancels most of that between rows that are alike.
   double minimum = infinity;
@@ -49,8 +51,8 @@ public:
     refits_.restart_round();
   }
 
-  /// Makes the current stage one that adapts `rows` of the default contrast, and that ends once they
-  /// have settled. Returns false if there is nothing to adapt at `w`.
+  /// Makes the current stage one that adapts `rows` of the default contrast, and that ends once
+  /// they have settled. Returns false if there is nothing to adapt at `w`.
   bool start_adaptation(IcaObjective<S>& objective, const Matrix<S>& w, std::vector<Index> rows) {
     adapted_rows_ = std::move(rows);
     refits_ = {};
@@ -58,8 +60,8 @@ public:
   }
 
   /// A PointReviewer for `objective`.
-  NISICA_COLD Review review_point(IcaObjective<S>& objective, Matrix<S>& w, const IcaEvaluation<S>& evaluation,
-                      bool is_stopping) {
+  NISICA_COLD Review review_point(IcaObjective<S>& objective, Matrix<S>& w,
+                                  const IcaEvaluation<S>& evaluation, bool is_stopping) {
     if (switch_signs(objective, evaluation)) return Review::changed;
     const PassConfiguration pass = objective.get_subset().pass;
     if (pass == next_pass_) return Review::finished;
@@ -85,7 +87,8 @@ public:
     // The next stage starts by evaluating the last point of this one again. If fast convergence
     // predicts that the next point is the last, it is evaluated in that stage's precision only.
     const double rate = gradient_norm / std::exchange(previous_gradient_norm_, gradient_norm);
-    if (next_pass_ && rate < 0.25 && rate * gradient_norm < std::max(gradient_tolerance_, gradient_error))
+    if (next_pass_ && rate < 0.25 &&
+        rate * gradient_norm < std::max(gradient_tolerance_, gradient_error))
       objective.set_pass(*next_pass_);
     return Review::unchanged;
   }
@@ -106,23 +109,28 @@ private:
     // The later stages converge with the default contrast fixed, so its rounds are short and few.
     if (!adapted_rows_.empty())
       return {.max_round_length = 3, .max_refit_count = 6, .min_displacement = 0.03};
-    RefitRule rule{.is_iterative = contrast.get_properties().fits_from_sums, .has_cusp = contrast.has_cusp()};
+    RefitRule rule{.is_iterative = contrast.get_properties().fits_from_sums,
+                   .has_cusp = contrast.has_cusp()};
     // A refit to a subsample is expensive, and a short round cannot show a lack of progress.
     if (!rule.is_iterative || rule.has_cusp) rule.min_round_length = rule.max_round_length;
     return rule;
   }
 
-  NISICA_COLD Review review_parameters(IcaObjective<S>& objective, Matrix<S>& w, double value, bool is_stopping) {
+  NISICA_COLD Review review_parameters(IcaObjective<S>& objective, Matrix<S>& w, double value,
+                                       bool is_stopping) {
     const AnyContrast<S>& contrast = objective.get_contrast();
     // If the parameters include each row's scale, they are fitted to outputs of unit variance.
     // Otherwise an unconstrained W would drift to zero or infinity: the optimizer rescales the rows
     // to suit the smoothed loss, and each refit absorbs that change.
     Matrix<S> point = contrast.get_properties().fits_row_scales ? normalize_rows(w) : w;
-    const RefitDecision decision = refits_.review_point(
-        select_refit_rule(contrast), point, objective.get_subset().sample_count, value, is_stopping);
+    const RefitDecision decision =
+        refits_.review_point(select_refit_rule(contrast), point,
+                             objective.get_subset().sample_count, value, is_stopping);
     if (decision == RefitDecision::continue_round) return Review::unchanged;
-    if (decision == RefitDecision::parameters_settled && adapted_rows_.empty()) return Review::unchanged;
-    if (decision != RefitDecision::refit || !refit_contrast(objective, point)) return Review::finished;
+    if (decision == RefitDecision::parameters_settled && adapted_rows_.empty())
+      return Review::unchanged;
+    if (decision != RefitDecision::refit || !refit_contrast(objective, point))
+      return Review::finished;
     w = std::move(point);
     // A later refit changes the curvature only slightly, so the optimizer keeps its history.
     return refits_.get_refit_count() == 1 ? Review::changed : Review::refined;
@@ -132,8 +140,9 @@ private:
   NISICA_COLD bool refit_contrast(IcaObjective<S>& objective, const Matrix<S>& w) {
     const bool has_changed = objective.modify_contrast([&](AnyContrast<S>& contrast) {
       if (!adapted_rows_.empty()) {
-        return adapt_contrast(static_cast<ContrastAdapter<S, AdaptiveContrast<S>>&>(contrast).contrast,
-                              objective.get_data(), objective.get_subset(), w, adapted_rows_);
+        return adapt_contrast(
+            static_cast<ContrastAdapter<S, AdaptiveContrast<S>>&>(contrast).contrast,
+            objective.get_data(), objective.get_subset(), w, adapted_rows_);
       }
       // The first fit starts from default parameters, so it takes several updates.
       contrast.refit(objective, w, refits_.get_refit_count() == 0 ? 4 : 1);
@@ -144,7 +153,8 @@ private:
   }
 
   /// Called before each step. A fit of independent sources ends before the first update.
-  void update_slope_covariance([[maybe_unused]] IcaObjective<S>& objective, [[maybe_unused]] const Matrix<S>& w) {
+  void update_slope_covariance([[maybe_unused]] IcaObjective<S>& objective,
+                               [[maybe_unused]] const Matrix<S>& w) {
     constexpr Index interval = 15;
     constexpr Index min_component_count = 40; // with fewer, it costs the passes that it saves
     if constexpr (RealScalar<S>) {

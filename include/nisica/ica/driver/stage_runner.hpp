@@ -24,8 +24,10 @@ struct Minimizer {
   std::unique_ptr<AnySolver<S>> solver;
   StageController<S> controller;
 
-  NISICA_COLD Minimizer(const WhitenedData<S>& data, const AnyContrast<S>& contrast, const AnySolver<S>& prototype)
-      : objective(data, contrast, prototype.get_properties().is_unitary), solver(prototype.clone()) {}
+  NISICA_COLD Minimizer(const WhitenedData<S>& data, const AnyContrast<S>& contrast,
+                        const AnySolver<S>& prototype)
+      : objective(data, contrast, prototype.get_properties().is_unitary),
+        solver(prototype.clone()) {}
 };
 
 /// The default contrast and solver.
@@ -49,10 +51,11 @@ struct Solution {
   std::vector<NonGaussianity> screening = {};
 };
 
-/// Runs a stage of kind `minimize` or `adapt`. Returns false, and does nothing, if its pass reads an
-/// unrepresentative subsample.
+/// Runs a stage of kind `minimize` or `adapt`. Returns false, and does nothing, if its pass reads
+/// an unrepresentative subsample.
 template <ParameterScalar S>
-NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer, Solution<S>& solution) {
+NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer,
+                                  Solution<S>& solution) {
   IcaObjective<S>& objective = minimizer.objective;
   StageController<S>& controller = minimizer.controller;
   const WhitenedData<S>& data = objective.get_data();
@@ -60,7 +63,8 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer, S
   if (!subset) return false;
   StoppingRule rule = stage.stopping_rule;
   if (!data.get_passes().reads_all_samples(stage.pass)) { // a smaller gradient is sampling noise
-    rule.gradient_tolerance = std::max(rule.gradient_tolerance, 0.3 / std::sqrt(subset->sample_count));
+    rule.gradient_tolerance =
+        std::max(rule.gradient_tolerance, 0.3 / std::sqrt(subset->sample_count));
   }
   objective.set_subset(std::move(*subset));
   controller.start_stage(stage.next_pass, rule.gradient_tolerance);
@@ -76,8 +80,8 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer, S
   return true;
 }
 
-/// Runs the stages in order. Once the callback cancels or `max_iterations` is reached, only the final
-/// ones run.
+/// Runs the stages in order. Once the callback cancels or `max_iterations` is reached, only the
+/// final ones run.
 template <ParameterScalar S>
 NISICA_COLD void run_stages(const Plan& plan, int max_iterations, Solution<S>& solution) {
   using enum Stage::Kind;
@@ -89,7 +93,8 @@ NISICA_COLD void run_stages(const Plan& plan, int max_iterations, Solution<S>& s
   std::unique_ptr<Minimizer<S>> initial_minimizer;
   bool has_skipped = false;
   for (const Stage& stage : plan) {
-    const bool is_stopping = monitor.is_cancelled() || monitor.get_iteration_count() >= max_iterations;
+    const bool is_stopping =
+        monitor.is_cancelled() || monitor.get_iteration_count() >= max_iterations;
     if ((is_stopping && !stage.is_final) ||
         (stage.condition == at_start && monitor.get_iteration_count() > 0) ||
         (stage.condition == after_skip && !has_skipped) ||
@@ -108,7 +113,8 @@ NISICA_COLD void run_stages(const Plan& plan, int max_iterations, Solution<S>& s
       break;
     case minimize:
     case adapt:
-      has_skipped = !run_minimization(stage, is_initial ? *initial_minimizer : *solution.minimizer, solution);
+      has_skipped =
+          !run_minimization(stage, is_initial ? *initial_minimizer : *solution.minimizer, solution);
     }
   }
   solution.screening = screen_outputs(data, w);

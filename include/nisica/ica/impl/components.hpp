@@ -24,7 +24,9 @@ struct AxisSums {
   double off_axis_fraction = 0;
   std::vector<Index> off_axis_samples;
 
-  void list_fields(FieldList& fields) { fields.add(on_axis_energy, off_axis_energy, off_axis_fraction, off_axis_samples); }
+  void list_fields(FieldList& fields) {
+    fields.add(on_axis_energy, off_axis_energy, off_axis_fraction, off_axis_samples);
+  }
 };
 
 struct AxisAccumulator {

@@ -16,7 +16,7 @@ namespace nisica::detail {
 /// Fits prepared data. If that reveals outliers, removes them from `data` and fits again.
 template <ParameterScalar S>
 NISICA_COLD IcaFit<S> fit_whitened_data(WhitenedData<S>& data, const AnyContrast<S>& contrast,
-                            const AnySolver<S>& solver, const IcaOptions& options) {
+                                        const AnySolver<S>& solver, const IcaOptions& options) {
   constexpr int max_round_count = 16;
   const Index components = get_requested_component_count(options);
   const bool excludes_outliers = options.exclude_outliers && !options.white;
@@ -58,7 +58,8 @@ WhitenedData<S> prepare_fit(const ExecutionContext& context, const AnySource<S>&
 
 template <ParameterScalar S>
 [[gnu::noinline]] IcaFit<S> fit_ica(const ExecutionContext& context, const AnySource<S>& source,
-                  const AnyContrast<S>& contrast, const AnySolver<S>& solver, const IcaOptions& options) {
+                                    const AnyContrast<S>& contrast, const AnySolver<S>& solver,
+                                    const IcaOptions& options) {
   WhitenedData<S> data = prepare_fit(context, source, solver, options);
   return fit_whitened_data(data, contrast, solver, options);
 }

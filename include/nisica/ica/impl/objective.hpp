@@ -15,7 +15,8 @@ public:
   ControlledObjective(const WhitenedData<S>& data, const AnyContrast<S>& contrast, bool is_unitary)
       : objective_(data, contrast, is_unitary) {
     constexpr double gradient_tolerance = 1e-5;
-    objective_.set_subset(*make_subset(data, data.get_passes().select_exact_pass(gradient_tolerance)));
+    objective_.set_subset(
+        *make_subset(data, data.get_passes().select_exact_pass(gradient_tolerance)));
   }
 
   std::unique_ptr<StandaloneObjective<S>> clone() const override {
@@ -40,7 +41,8 @@ make_standalone_objective(const ExecutionContext& context, const AnySource<S>& w
   check_shape(context, white, 0);
   WhitenedData<S> data(context, white, make_identity_whitener(context, white), 0);
   if (white.is_single_precision()) data.fill_cache();
-  return std::unique_ptr<StandaloneObjective<S>>(new ControlledObjective<S>(data, contrast, is_unitary));
+  return std::unique_ptr<StandaloneObjective<S>>(
+      new ControlledObjective<S>(data, contrast, is_unitary));
 }
 
 NISICA_PRECOMPILE(make_standalone_objective);

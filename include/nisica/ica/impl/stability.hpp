@@ -27,11 +27,13 @@ inline void validate_options(const StabilityOptions& options) {
 
 /// One fit's unmixing matrix for the white data, with rows of unit norm, and its report.
 template <ParameterScalar S>
-std::pair<Matrix<S>, IcaReport> run_fit(WhitenedData<S>& data, const AnyContrast<S>& contrast, const AnySolver<S>& solver, IcaOptions options, Index block_size, Index run_index) {
+std::pair<Matrix<S>, IcaReport> run_fit(WhitenedData<S>& data, const AnyContrast<S>& contrast,
+                                        const AnySolver<S>& solver, IcaOptions options,
+                                        Index block_size, Index run_index) {
   Random random(options.seed, run_index);
   if (run_index > 0) {
     options.seed = static_cast<std::int64_t>(random.bits() >> 1);
-    options.exclude_outliers = false; // the first run has, and all must share its whitening
+    options.exclude_outliers = false; // done in the first run; all must share its whitening
   }
   if (run_index == 0 || block_size == 0) {
     IcaFit<S> fit = fit_whitened_data(data, contrast, solver, options);
@@ -55,11 +57,12 @@ std::pair<Matrix<S>, IcaReport> run_fit(WhitenedData<S>& data, const AnyContrast
 }
 
 template <ParameterScalar S>
-StabilityEstimate<S> make_consensus(const Whitener<S>& whitener, Runs<S> runs, const AnySolver<S>& solver,
-                                    std::vector<IcaReport> reports) {
+StabilityEstimate<S> make_consensus(const Whitener<S>& whitener, Runs<S> runs,
+                                    const AnySolver<S>& solver, std::vector<IcaReport> reports) {
   // The means are not normalized first, so the least stable components yield the most.
   const Matrix<S> means = align_runs(runs);
-  const Matrix<S> w = solver.get_properties().is_unitary ? nearest_unitary(means) : normalize_rows(means);
+  const Matrix<S> w =
+      solver.get_properties().is_unitary ? nearest_unitary(means) : normalize_rows(means);
   const Matrix<S> w_inverse = solver.invert(w);
   const std::vector<Index> order = sort_rows_by_variance(
       whitener, w_inverse, std::vector<Index>(static_cast<std::size_t>(w.rows()), 1));
@@ -69,7 +72,8 @@ StabilityEstimate<S> make_consensus(const Whitener<S>& whitener, Runs<S> runs, c
 
 template <ParameterScalar S>
 StabilityEstimate<S> repeat_fits(const ExecutionContext& context, const AnySource<S>& source,
- const AnyContrast<S>& contrast, const AnySolver<S>& solver, StabilityOptions options) {
+                                 const AnyContrast<S>& contrast, const AnySolver<S>& solver,
+                                 StabilityOptions options) {
   validate_options(options);
   context.check_shared_settings(
       {{"StabilityOptions::run_count", static_cast<double>(options.run_count)},
@@ -106,8 +110,7 @@ StabilityEstimate<S> repeat_fits(const ExecutionContext& context, const AnySourc
   } else {
     context.for_each(options.run_count - 1, run);
   }
-  return make_consensus(data.get_whitener(), std::move(runs), solver,
-                        std::move(reports));
+  return make_consensus(data.get_whitener(), std::move(runs), solver, std::move(reports));
 }
 
 NISICA_PRECOMPILE(repeat_fits);

@@ -45,7 +45,8 @@ struct GaussianQuadrature {
 /// The values for the signs + and −. On the general linear group they are at the best scale, and
 /// include the objective's Gaussian and determinant terms.
 template <ParameterScalar S>
-[[gnu::noinline]] std::array<double, 2> compute_gaussian_values(const AnyLoss<S>& loss, Index row_count, bool is_unitary) {
+[[gnu::noinline]] std::array<double, 2> compute_gaussian_values(const AnyLoss<S>& loss,
+                                                                Index row_count, bool is_unitary) {
   using Quadrature = GaussianQuadrature<S>;
   // The contrast returns one sum per row, so each row of a tile of two samples holds ± one node.
   typename Quadrature::Values losses{};
@@ -70,13 +71,13 @@ template <ParameterScalar S>
     const double mean = Quadrature::integrate(weights, losses);
     return {mean, -mean};
   }
-    std::array<double, 2> minima{infinity, infinity};
-    for (int step = -50; step <= 50; ++step) {
-      const double t = step / 40.0;
-      const double mean = Quadrature::integrate(Quadrature::compute_weights(t), losses);
-      const double rest = Quadrature::k * (std::exp(t) - t);
-      minima = {std::min(minima[0], rest + mean), std::min(minima[1], rest - mean)};
-    }
+  std::array<double, 2> minima{infinity, infinity};
+  for (int step = -50; step <= 50; ++step) {
+    const double t = step / 40.0;
+    const double mean = Quadrature::integrate(Quadrature::compute_weights(t), losses);
+    const double rest = Quadrature::k * (std::exp(t) - t);
+    minima = {std::min(minima[0], rest + mean), std::min(minima[1], rest - mean)};
+  }
   return minima;
 }
 

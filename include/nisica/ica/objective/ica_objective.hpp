@@ -54,13 +54,17 @@ template <ParameterScalar S>
 class IcaObjective final : public AnyObjective<S> {
 public:
   /// Copies and prepares `contrast`.
-  NISICA_COLD IcaObjective(const WhitenedData<S>& data, const AnyContrast<S>& contrast, bool is_unitary)
+  NISICA_COLD IcaObjective(const WhitenedData<S>& data, const AnyContrast<S>& contrast,
+                           bool is_unitary)
       : data_(data), contrast_(contrast), is_unitary_(is_unitary),
         signs_(make_constant_vector(data.get_component_count(), 1)) {
     contrast_.pointer->prepare(signs_.size());
     if (contrast.get_properties().switches_sign)
       gaussian_values_ = compute_gaussian_values(get_contrast(), signs_.size(), is_unitary);
   }
+
+  IcaObjective(const IcaObjective&) = default;
+  [[gnu::noinline]] ~IcaObjective() override = default;
 
   const AnyContrast<S>& get_contrast() const override { return *contrast_.pointer; }
   const Vector<double>& get_signs() const override { return signs_; }

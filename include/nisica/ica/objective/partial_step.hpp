@@ -30,7 +30,8 @@ PartialStep<S> compute_partial_step(const WhitenedData<S>& data, PassConfigurati
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> project_out(const Matrix<S>& w, Index count, const Matrix<S>& rows) {
   const Matrix<S> basis = copy_rows(w, 0, count);
-  return add_scaled(rows, -1, multiply_matrices(multiply_matrices(rows, compute_adjoint(basis)), basis));
+  return add_scaled(rows, -1,
+                    multiply_matrices(multiply_matrices(rows, compute_adjoint(basis)), basis));
 }
 
 } // namespace nisica::detail

@@ -1,5 +1,6 @@
-// The fused pass. For each tile, while it is in cache: compute the outputs y, evaluate the contrast,
-// and add ψ(y) yᴴ. Every solver gets its loss, gradient and curvature from this one accumulator.
+// The fused pass. For each tile, while it is in cache: compute the outputs y, evaluate the
+// contrast, and add ψ(y) yᴴ. Every solver gets its loss, gradient and curvature from this one
+// accumulator.
 #pragma once
 
 #include <nisica/data/tile_loops.hpp>
@@ -39,8 +40,8 @@ class PassAccumulator {
   using S = DoublePrecision<T>;
 
 public:
-  [[gnu::noinline]] PassAccumulator(const AnyLoss<S>& loss, const PackedMatrix<T>& filters, PassOperand operand,
-                  Arithmetic arithmetic)
+  [[gnu::noinline]] PassAccumulator(const AnyLoss<S>& loss, const PackedMatrix<T>& filters,
+                                    PassOperand operand, Arithmetic arithmetic)
       : loss_(loss), operand_(operand),
         operand_row_count_(operand == PassOperand::inputs ? filters.cols() : filters.rows()),
         estimates_slope_(!loss.has_slope()), apply_filters_(filters),
@@ -79,8 +80,9 @@ private:
 
 /// The means for y = w z, where `w` is k x n.
 template <ParameterScalar S>
-[[gnu::noinline]] PassSums<S> run_pass(const WhitenedData<S>& data, PassConfiguration pass, const AnyLoss<S>& loss,
-                     const Matrix<S>& w, PassOperand operand) {
+[[gnu::noinline]] PassSums<S> run_pass(const WhitenedData<S>& data, PassConfiguration pass,
+                                       const AnyLoss<S>& loss, const Matrix<S>& w,
+                                       PassOperand operand) {
   const Matrix<S> filters = data.include_whitening(w, pass);
   const Index cost = real_product_count<S> * w.rows() * (filters.cols() + w.cols() + 50);
   Reduction<PassSums<S>> sums = data.visit_inputs(pass, [&]<class T>(const TileSource<T>& x) {

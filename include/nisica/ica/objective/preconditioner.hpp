@@ -21,7 +21,8 @@ inline constexpr double min_curvature = 0.01;
 /// The second term is nonzero only for non-circular complex sources.
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> precondition_rotation(const IcaEvaluation<S>& evaluation,
-                       const Matrix<double>& slope_covariance, Matrix<S> direction) {
+                                                  const Matrix<double>& slope_covariance,
+                                                  Matrix<S> direction) {
   const Vector<double> kappa = make_vector(direction.rows(), [&](Index i) {
     return std::abs(evaluation.slope(i) - std::real(evaluation.gradient(i, i)));
   });
@@ -53,7 +54,8 @@ template <ParameterScalar S>
 /// Each pair has the Hessian [hᵢⱼ c; c hⱼᵢ], with hᵢⱼ = E ψ′ᵢ · E |yⱼ|² and c from the determinant.
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> precondition_general_step(const IcaEvaluation<S>& evaluation,
-                       const Matrix<double>& slope_covariance, const Matrix<S>& direction) {
+                                                      const Matrix<double>& slope_covariance,
+                                                      const Matrix<S>& direction) {
   constexpr double c = reals_per_scalar<S>;
   const auto compute_curvature = [&](Index i, Index j) {
     const double excess = slope_covariance.size() > 0 && i != j ? slope_covariance(i, j) : 0;

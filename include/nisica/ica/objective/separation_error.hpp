@@ -19,10 +19,13 @@ struct ScoreSums {
   Vector<double> cross_power;
 
   [[gnu::noinline]] explicit ScoreSums(Index n)
-      : output(make_constant_vector<S>(n, 0)), score(output), output_power(make_constant_vector(n, 0)),
-        score_power(output_power), cross_power(output_power) {}
+      : output(make_constant_vector<S>(n, 0)), score(output),
+        output_power(make_constant_vector(n, 0)), score_power(output_power),
+        cross_power(output_power) {}
 
-  void list_fields(FieldList& fields) { fields.add(output, score, output_power, score_power, cross_power); }
+  void list_fields(FieldList& fields) {
+    fields.add(output, score, output_power, score_power, cross_power);
+  }
 
   /// For means: the variance of ψ that its regression on y leaves.
   double compute_residual_variance(Index i) const {
@@ -90,7 +93,7 @@ private:
 /// (Tichavský, Koldovský and Oja 2006; Pham and Garat 1997).
 template <ParameterScalar S>
 [[gnu::noinline]] Vector<double> estimate_separation_errors(IcaObjective<S>& objective,
-                                          const Matrix<S>& w) {
+                                                            const Matrix<S>& w) {
   const Index n = w.rows();
   const IcaEvaluation<S> evaluation = objective.evaluate(w);
   const Vector<double>& tau = evaluation.stability;
@@ -99,7 +102,8 @@ template <ParameterScalar S>
     return ScoreAccumulator<SinglePrecision<S>>(objective.get_contrast(), n);
   };
   const ScoreSums<S> means =
-      data.reduce_outputs(w, data.get_passes().select_screening_pass(), 50, make_accumulator).compute_means();
+      data.reduce_outputs(w, data.get_passes().select_screening_pass(), 50, make_accumulator)
+          .compute_means();
   Vector<double> gamma(n);
   for (Index i = 0; i < n; ++i)
     gamma(i) = means.compute_residual_variance(i) * evaluation.variance(i);

@@ -2,9 +2,9 @@
 // those of image patches, it changes the curvature of a pair by a factor of up to ten.
 #pragma once
 
-#include <nisica/ica/objective/slope_estimator.hpp>
 #include <nisica/ica/data/subset.hpp>
 #include <nisica/ica/data/whitened_data.hpp>
+#include <nisica/ica/objective/slope_estimator.hpp>
 #include <nisica/kernel/outer_product.hpp>
 
 #include <concepts>
@@ -16,7 +16,8 @@ namespace nisica::detail {
 template <RealScalar T>
 class SlopeCovarianceAccumulator {
 public:
-  SlopeCovarianceAccumulator(const AnyLoss<double>& loss, Vector<double> variances, Arithmetic arithmetic)
+  SlopeCovarianceAccumulator(const AnyLoss<double>& loss, Vector<double> variances,
+                             Arithmetic arithmetic)
       : loss_(loss), variances_(std::move(variances)), squares_(variances_.size()),
         estimator_(variances_.size()), discarded_sums_(variances_.size()),
         outer_product_(variances_.size(), variances_.size(), arithmetic) {}
@@ -58,7 +59,8 @@ template <std::same_as<double> S>
 Matrix<S> estimate_slope_covariance(const WhitenedData<S>& data, const DataSubset<S>& subset,
                                     const AnyLoss<double>& loss, const Matrix<S>& w) {
   const auto make_accumulator = [&] {
-    return SlopeCovarianceAccumulator<float>(loss, compute_squared_row_norms(w), subset.pass.arithmetic);
+    return SlopeCovarianceAccumulator<float>(loss, compute_squared_row_norms(w),
+                                             subset.pass.arithmetic);
   };
   return data
       .reduce_outputs(subset.include_rewhitening(w), subset.pass, w.rows() + 100, make_accumulator)

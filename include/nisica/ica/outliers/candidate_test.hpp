@@ -33,8 +33,8 @@ NISICA_COLD Index count_dense_dimensions(const Whitener<S>& whitener) {
 template <ParameterScalar S>
 class OutlierTest {
 public:
-  NISICA_COLD OutlierTest(const WhitenedData<S>& data, const Matrix<S>& w, OutlierCandidates candidates,
-              FitRunner<S>& runner)
+  NISICA_COLD OutlierTest(const WhitenedData<S>& data, const Matrix<S>& w,
+                          OutlierCandidates candidates, FitRunner<S>& runner)
       : data_(data), w_(w), candidates_(std::move(candidates)), runner_(runner) {}
 
   /// For samples that are extreme in a channel.
@@ -55,7 +55,7 @@ public:
       const SampleEnergy& energy = energies_[k];
       return group_energies(candidates_.samples[k].group) >= min_group_energy &&
              (is_gaussian_[energy.dominant_row] ? distorts_outputs_ && is_off_axis(energy)
-                                   : is_off_axis(energy, leakage));
+                                                : is_off_axis(energy, leakage));
     });
   }
 
@@ -67,20 +67,18 @@ public:
                            : runner_.fit_coarsely(*clean_));
     if (is_noise_floor() || !distorts_outputs_) return {};
     // A weak direction is a noise floor, unless it is needed to separate identifiable sources.
-    if (lost_rank_ > 0 && (are_all_outputs_sparse() || count_gaussian_sources() > 0))
-      return {};
+    if (lost_rank_ > 0 && (are_all_outputs_sparse() || count_gaussian_sources() > 0)) return {};
     // Real events, such as blinks, spread over more sources as the number of sources grows.
     const Index n = clean_->get_component_count();
     const double leakage = std::clamp(0.02 * static_cast<double>(n), 0.05, 0.6);
     const OffAxisTest is_off_axis = make_off_axis_test();
-    const auto is_unexplained = [&](Index k) {
-      return is_off_axis(energies_[k], leakage);
-    };
+    const auto is_unexplained = [&](Index k) { return is_off_axis(energies_[k], leakage); };
     // Positive where such samples hold a quarter of the group's energy.
     const Vector<double> excess_energy =
         sum_by_group([&](Index k) { return (is_unexplained(k) ? 3 : -1) * energies_[k].total; });
-    return select_indices(
-        [&](Index k) { return is_unexplained(k) && excess_energy(candidates_.samples[k].group) >= 0; });
+    return select_indices([&](Index k) {
+      return is_unexplained(k) && excess_energy(candidates_.samples[k].group) >= 0;
+    });
   }
 
   /// The fit to the clean data, if a test needed one.
@@ -97,7 +95,8 @@ private:
     if (!clean_) return false;
     const Whitener<S>& whitener = clean_->get_whitener();
     lost_rank_ = w_.rows() - count_dense_dimensions(whitener);
-    contaminated_w_ = whitener.convert_to_white_space(data_.get_whitener().convert_from_white_space(w_));
+    contaminated_w_ =
+        whitener.convert_to_white_space(data_.get_whitener().convert_from_white_space(w_));
     return true;
   }
 
@@ -126,7 +125,9 @@ private:
     return OffAxisTest(clean_->sample_outputs(clean_fit_->w, 4000));
   }
 
-  Index count_gaussian_sources() const { return std::count(is_gaussian_.begin(), is_gaussian_.end(), true); }
+  Index count_gaussian_sources() const {
+    return std::count(is_gaussian_.begin(), is_gaussian_.end(), true);
+  }
 
   bool are_all_outputs_sparse() const {
     return candidates_.get_group_count() == contaminated_w_.rows();
@@ -138,7 +139,8 @@ private:
   /// identifiable source, or it has a direction of sensor noise for each group, and the groups have
   /// the power of ordinary sources.
   NISICA_COLD bool is_noise_floor() const {
-    if (are_all_outputs_sparse() && count_gaussian_sources() == std::ssize(is_gaussian_)) return true;
+    if (are_all_outputs_sparse() && count_gaussian_sources() == std::ssize(is_gaussian_))
+      return true;
     const auto compute_deviations = [](const Whitener<S>& whitener) {
       return multiply_entries(compute_row_norms(whitener.coloring), whitener.get_inverse_scale());
     };

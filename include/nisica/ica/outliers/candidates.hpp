@@ -32,8 +32,8 @@ struct Tail {
   /// The radius is `factor` times the 85th percentile of the distance from the median.
   Tail(const RobustScale<S>& scale, double factor)
       // The floor is above the rounding error of an output in single precision.
-      : median(scale.median), squared_radius(factor * factor * scale.squared_radius + 1e-11 * (std::norm(median) + 1e-2)) {
-  }
+      : median(scale.median), squared_radius(factor * factor * scale.squared_radius +
+                                             1e-11 * (std::norm(median) + 1e-2)) {}
 };
 
 struct TailSums {
@@ -64,7 +64,8 @@ public:
       TailSample largest{first + index, 0, 0};
       for (Index row = 0; const Tail<S>& tail : tails_) {
         const double energy = std::norm(S(y(row, index)) - tail.median);
-        if (energy > std::max(tail.squared_radius, largest.energy)) largest = {first + index, row, energy};
+        if (energy > std::max(tail.squared_radius, largest.energy))
+          largest = {first + index, row, energy};
         ++row;
       }
       if (largest.energy > 0) sums_.samples.push_back(largest);
@@ -99,8 +100,9 @@ struct OutlierCandidates {
 
 /// The energies of each candidate in w z, where `whitener` gives z.
 template <ParameterScalar S>
-[[gnu::noinline]] std::vector<SampleEnergy> measure_energies(const WhitenedData<S>& data, const Whitener<S>& whitener,
-                                           const Matrix<S>& w, const OutlierCandidates& candidates) {
+[[gnu::noinline]] std::vector<SampleEnergy>
+measure_energies(const WhitenedData<S>& data, const Whitener<S>& whitener, const Matrix<S>& w,
+                 const OutlierCandidates& candidates) {
   constexpr Index block_size = 4096;
   const std::vector<Index> indices = candidates.list_indices();
   std::vector<SampleEnergy> energies(indices.size());
@@ -117,7 +119,7 @@ template <ParameterScalar S>
 /// The tails, beyond `factor` times the 85th percentile, of the outputs `rows` of `w`.
 template <ParameterScalar S>
 NISICA_COLD OutlierCandidates find_dominant_tails(const WhitenedData<S>& data, const Matrix<S>& w,
-                                      const std::vector<Index>& rows, double factor) {
+                                                  const std::vector<Index>& rows, double factor) {
   if (rows.empty()) return {};
   const Matrix<S> unit_rows = normalize_rows(w);
   Matrix<S> filters = select_rows(unit_rows, rows);
@@ -128,9 +130,8 @@ NISICA_COLD OutlierCandidates find_dominant_tails(const WhitenedData<S>& data, c
     tails.emplace_back(estimate_robust_scale(get_column(outputs, row)), factor);
   const auto reduce_tails = [&](bool lists_samples) {
     return data
-        .reduce_outputs(
-            filters, data.get_passes().select_full_pass(), 10,
-            [&] { return TailAccumulator<S>(tails, lists_samples); })
+        .reduce_outputs(filters, data.get_passes().select_full_pass(), 10,
+                        [&] { return TailAccumulator<S>(tails, lists_samples); })
         .compute_means();
   };
   const Vector<double> tail_energy = reduce_tails(false).energy;
@@ -151,8 +152,8 @@ NISICA_COLD OutlierCandidates find_dominant_tails(const WhitenedData<S>& data, c
 
 /// The candidates in the outputs of `w`, which `screening` describes.
 template <ParameterScalar S>
-NISICA_COLD OutlierCandidates find_outlier_candidates(const WhitenedData<S>& data, const Matrix<S>& w,
-                                          const std::vector<NonGaussianity>& screening) {
+NISICA_COLD OutlierCandidates find_outlier_candidates(
+    const WhitenedData<S>& data, const Matrix<S>& w, const std::vector<NonGaussianity>& screening) {
   // With half of the variance in the tail, the mean of exp(−|y|²/2) over the rest is at least
   // 0.798. It is 0.76 for a Laplace source.
   constexpr double min_mean_kernel = 0.785;
@@ -168,7 +169,7 @@ NISICA_COLD OutlierCandidates find_outlier_candidates(const WhitenedData<S>& dat
 /// outputs' tails, they do not depend on a fit that outliers have distorted.
 template <ParameterScalar S>
 NISICA_COLD OutlierCandidates find_extreme_samples(const WhitenedData<S>& data, const Matrix<S>& w,
-                                       const std::vector<Index>& rows) {
+                                                   const std::vector<Index>& rows) {
   const Whitener<S>& whitener = data.get_whitener();
   std::vector<Index> channels;
   for (Index i = 0; i < whitener.coloring.rows(); ++i) {
@@ -178,7 +179,8 @@ NISICA_COLD OutlierCandidates find_extreme_samples(const WhitenedData<S>& data, 
                                find_dominant_tails(data, whitener.coloring, channels, 25).samples};
   const std::vector<SampleEnergy> energies =
       measure_energies(data, whitener, select_rows(normalize_rows(w), rows), candidates);
-  for (Index k = 0; TailSample& sample : candidates.samples) sample.group = energies[k++].dominant_row;
+  for (Index k = 0; TailSample & sample : candidates.samples)
+    sample.group = energies[k++].dominant_row;
   return candidates;
 }
 

@@ -26,7 +26,8 @@ struct FillValue {
 
 /// The most frequent of `values`, if it is at least 2% of them, and further from the median of the
 /// others than 8 times their 85th percentile of that distance. The others must be continuous data.
-[[gnu::noinline]] inline std::optional<FillValue> find_fill_value(Index channel, std::vector<double> values) {
+[[gnu::noinline]] inline std::optional<FillValue> find_fill_value(Index channel,
+                                                                  std::vector<double> values) {
   const Index count = std::ssize(values);
   sort_values(values);
   auto mode = std::pair(values.begin(), values.begin());
@@ -55,8 +56,9 @@ inline bool is_two_valued(const NonGaussianity& shape) {
 /// This rank's samples with a fill value in any channel. `screening` describes a fit's outputs.
 template <ParameterScalar S>
 NISICA_COLD std::vector<Index> find_filled_samples(const WhitenedData<S>& data,
-                                       const std::vector<NonGaussianity>& screening) {
-  if (screening.size() < 2 || std::none_of(screening.begin(), screening.end(), is_two_valued)) return {};
+                                                   const std::vector<NonGaussianity>& screening) {
+  if (screening.size() < 2 || std::none_of(screening.begin(), screening.end(), is_two_valued))
+    return {};
   const AnySource<S>& source = data.get_source();
   const Matrix<S> samples = draw_subsample(data.get_context(), source, 400, 0);
   std::vector<FillValue> fills;

@@ -13,11 +13,12 @@
 
 namespace nisica::detail {
 
-/// Sets `outliers` to this rank's first non-empty kind of outliers, and returns whether any rank has
-/// some. `extreme_test` receives the test of extreme samples, if one is made.
+/// Sets `outliers` to this rank's first non-empty kind of outliers, and returns whether any rank
+/// has some. `extreme_test` receives the test of extreme samples, if one is made.
 template <ParameterScalar S>
-NISICA_COLD bool test_solution(const Solution<S>& solution, FitRunner<S>& runner, std::vector<Index>& outliers,
-                   std::optional<OutlierTest<S>>& extreme_test) {
+NISICA_COLD bool test_solution(const Solution<S>& solution, FitRunner<S>& runner,
+                               std::vector<Index>& outliers,
+                               std::optional<OutlierTest<S>>& extreme_test) {
   const WhitenedData<S>& data = solution.minimizer->objective.get_data();
   const auto has_outliers = [&] {
     return count_on_all_ranks(data.get_context(), std::ssize(outliers)) > 0;
@@ -34,10 +35,11 @@ NISICA_COLD bool test_solution(const Solution<S>& solution, FitRunner<S>& runner
   return has_outliers();
 }
 
-/// This rank's outliers in the outputs of `solution`; or nothing if no rank has any, or if a fit was
-/// interrupted.
+/// This rank's outliers in the outputs of `solution`; or nothing if no rank has any, or if a fit
+/// was interrupted.
 template <ParameterScalar S>
-NISICA_COLD std::optional<std::vector<Index>> find_outliers(const Solution<S>& solution, FitRunner<S>& runner) {
+NISICA_COLD std::optional<std::vector<Index>> find_outliers(const Solution<S>& solution,
+                                                            FitRunner<S>& runner) {
   std::vector<Index> outliers;
   std::optional<OutlierTest<S>> test;
   if (runner.get_interruption()) return std::nullopt;

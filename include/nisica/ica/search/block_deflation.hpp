@@ -8,8 +8,8 @@
 
 #include <nisica/core/random.hpp>
 #include <nisica/ica/contrast/elementwise.hpp>
-#include <nisica/ica/objective/partial_step.hpp>
 #include <nisica/ica/data/whitened_data.hpp>
+#include <nisica/ica/objective/partial_step.hpp>
 #include <nisica/linalg/sorting.hpp>
 #include <nisica/linalg/unitary.hpp>
 
@@ -83,7 +83,8 @@ private:
       sort_rows(0, non_gaussianities_);
       const Matrix<S> previous_w = w_;
       const Vector<double> previous_values = non_gaussianities_;
-      overwrite_rows(w_, n - m, multiply_matrices(random_unitary<S>(m, random), copy_rows(w_, n - m, n)));
+      overwrite_rows(w_, n - m,
+                     multiply_matrices(random_unitary<S>(m, random), copy_rows(w_, n - m, n)));
       iterate_last_rows(m);
       if (compute_sum(non_gaussianities_) > compute_sum(previous_values)) continue;
       w_ = previous_w;
@@ -104,8 +105,10 @@ private:
     const Matrix<S> rows = copy_rows(w_, first, last);
     const PassSelector& passes = data_.get_passes();
     const Matrix<S> update =
-        compute_partial_step(data_, passes.lower_precision(passes.select_subsample_pass(sample_count)),
-                             LossAdapter<S, CenteredRationalScore>({}), rows).update;
+        compute_partial_step(data_,
+                             passes.lower_precision(passes.select_subsample_pass(sample_count)),
+                             LossAdapter<S, CenteredRationalScore>({}), rows)
+            .update;
     const auto compute_overlaps = [&](const Matrix<S>& other) {
       const Vector<S> overlaps = compute_row_overlaps(other, rows);
       return make_vector(overlaps.size(), [&](Index i) { return std::abs(overlaps(i)); });
@@ -125,7 +128,8 @@ private:
     std::vector<Index> order = argsort_descending(keys);
     for (Index& index : order) index += first;
     overwrite_rows(w_, first, select_rows(w_, order));
-    std::copy_n(select_entries(non_gaussianities_, order).data(), keys.size(), non_gaussianities_.data() + first);
+    std::copy_n(select_entries(non_gaussianities_, order).data(), keys.size(),
+                non_gaussianities_.data() + first);
   }
 
   const WhitenedData<S>& data_;

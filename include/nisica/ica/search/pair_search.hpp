@@ -2,9 +2,9 @@
 // sources are still mixed, and a search over all of a pair's rotations does not get stuck there.
 #pragma once
 
+#include <nisica/ica/data/whitened_data.hpp>
 #include <nisica/ica/search/pair_cumulants.hpp>
 #include <nisica/ica/search/pair_entropy.hpp>
-#include <nisica/ica/data/whitened_data.hpp>
 #include <nisica/linalg/algebra.hpp>
 #include <nisica/linalg/sorting.hpp>
 #include <nisica/statistics/dependence.hpp>
@@ -59,11 +59,12 @@ public:
       std::vector<Pair> pairs = select_pairs(is_active);
       context_.for_each(std::ssize(pairs), [&](Index index) {
         Pair& pair = pairs[static_cast<std::size_t>(index)];
-        pair.rotation = find_best_rotation(get_output(pair.first), get_output(pair.second), sample_count_);
+        pair.rotation =
+            find_best_rotation(get_output(pair.first), get_output(pair.second), sample_count_);
         pair.priority = pair.rotation.significance;
       });
       sort_by_priority(pairs);
-      is_active.assign(is_active.size(), false);
+      std::fill(is_active.begin(), is_active.end(), false);
       for (const Pair& pair : pairs) {
         if (!(pair.priority > 1) || is_active[pair.first] || is_active[pair.second]) continue;
         apply_rotation(pair);
@@ -81,7 +82,9 @@ private:
     PairRotation<S> rotation = {};
   };
 
-  Single* get_output(Index row) { return reinterpret_cast<Single*>(y_.data()) + row * sample_count_; }
+  Single* get_output(Index row) {
+    return reinterpret_cast<Single*>(y_.data()) + row * sample_count_;
+  }
 
   NISICA_COLD static void sort_by_priority(std::vector<Pair>& pairs) {
     Vector<double> priorities(std::ssize(pairs));
@@ -101,7 +104,8 @@ private:
       }
     }
     if (std::ssize(pairs) <= min_pair_count) return pairs;
-    const Matrix<double> dependence = measure_pair_dependence(make_matrix<S>(sample_count_, w_.rows(), [&](Index t, Index i) { return get_output(i)[t]; }));
+    const Matrix<double> dependence = measure_pair_dependence(make_matrix<S>(
+        sample_count_, w_.rows(), [&](Index t, Index i) { return get_output(i)[t]; }));
     for (Pair& pair : pairs) pair.priority = dependence(pair.first, pair.second);
     sort_by_priority(pairs);
     Index count = min_pair_count;
@@ -120,7 +124,8 @@ private:
       a = static_cast<T>(pair.rotation.cosine * first + sine * second);
       b = static_cast<T>(pair.rotation.cosine * second - Eigen::numext::conj(sine) * first);
     };
-    for (Index t = 0; t < sample_count_; ++t) rotate(get_output(pair.first)[t], get_output(pair.second)[t]);
+    for (Index t = 0; t < sample_count_; ++t)
+      rotate(get_output(pair.first)[t], get_output(pair.second)[t]);
     for (Index k = 0; k < w_.cols(); ++k) rotate(w_(pair.first, k), w_(pair.second, k));
   }
 

@@ -71,7 +71,9 @@ public:
   }
 
   SolverProperties get_properties() const override {
-    return {.is_unitary = is_unitary, .is_staged = enables_staging<Solver>, .minimizes_objective = true};
+    return {.is_unitary = is_unitary,
+            .is_staged = enables_staging<Solver>,
+            .minimizes_objective = true};
   }
 
   Status solve(AnyObjective<S>& objective, Matrix<S>& w, StoppingRule rule,
@@ -109,11 +111,10 @@ struct NoContrast {
 
 /// A solver for the contrast C, on data of scalar type S.
 template <class Solver, class S, class C>
-concept IcaSolver =
-    (has_own_criterion<Solver> && std::same_as<C, NoContrast>) ||
-    (is_direct_solver<Solver> && !has_own_criterion<Solver> && SwitchesSign<C>) ||
-    Optimizer<typename SolverTraits<Solver>::Algorithm,
-              Walk<DoublePrecision<S>, ObjectiveOf<Solver, S>>>;
+concept IcaSolver = (has_own_criterion<Solver> && std::same_as<C, NoContrast>) ||
+                    (is_direct_solver<Solver> && !has_own_criterion<Solver> && SwitchesSign<C>) ||
+                    Optimizer<typename SolverTraits<Solver>::Algorithm,
+                              Walk<DoublePrecision<S>, ObjectiveOf<Solver, S>>>;
 
 /// The result may refer to `solver`.
 template <ParameterScalar S, class Solver>

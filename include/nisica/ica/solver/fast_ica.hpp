@@ -17,8 +17,8 @@
 namespace nisica {
 namespace detail {
 
-/// The fixed-point update E[ψ zᴴ] − E ψ′ w of each of the `rows` w (Hyvärinen 1999), given the first
-/// term as `gradient`.
+/// The fixed-point update E[ψ zᴴ] − E ψ′ w of each of the `rows` w (Hyvärinen 1999), given the
+/// first term as `gradient`.
 template <ParameterScalar S>
 Matrix<S> compute_fixed_point_update(Matrix<S> gradient, const Vector<double>& slopes,
                                      Matrix<S> rows) {
@@ -29,14 +29,15 @@ Matrix<S> compute_fixed_point_update(Matrix<S> gradient, const Vector<double>& s
 /// term −E[∂ψ/∂ȳ] E[ȳ zᴴ] of Novey and Adalı (2008).
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> compute_symmetric_update(const IcaEvaluation<S>& evaluation,
-                                   [[maybe_unused]] bool use_pseudo_covariance) {
+                                                     [[maybe_unused]] bool use_pseudo_covariance) {
   const Index n = evaluation.gradient.rows();
   Matrix<S> update =
       compute_fixed_point_update(evaluation.gradient, evaluation.slope, make_identity<S>(n));
   if constexpr (ComplexScalar<S>) {
     if (use_pseudo_covariance) { // the pseudo-covariance is symmetric
-      update = add_scaled(std::move(update), -1,
-                          scale_rows(evaluation.conjugate_slope, compute_adjoint(evaluation.pseudo_covariance)));
+      update = add_scaled(
+          std::move(update), -1,
+          scale_rows(evaluation.conjugate_slope, compute_adjoint(evaluation.pseudo_covariance)));
     }
   }
   // A row's sign or phase is arbitrary. Preserving it makes W converge, not only its directions.

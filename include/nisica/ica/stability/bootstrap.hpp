@@ -43,7 +43,8 @@ public:
     const auto begin = indices_.begin() + first;
     Matrix<S> x = data_.get_source().read_samples({begin, begin + block.cols()});
     x.colwise() -= whitener.channels.mean;
-    block = multiply_matrices(whitener.whitening, scale_rows(whitener.channels.scale, std::move(x)));
+    block =
+        multiply_matrices(whitener.whitening, scale_rows(whitener.channels.scale, std::move(x)));
   }
 
 private:

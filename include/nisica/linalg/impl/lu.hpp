@@ -23,7 +23,8 @@ struct EquilibratedLu {
   explicit EquilibratedLu(Matrix<S> a)
       : row_scales(make_constant_vector(a.rows(), 0)), column_scales(a.cols()) {
     for (Index j = 0; j < a.cols(); ++j) {
-      const Vector<double> magnitudes = make_vector(a.rows(), [&](Index i) { return std::abs(a(i, j)); });
+      const Vector<double> magnitudes =
+          make_vector(a.rows(), [&](Index i) { return std::abs(a(i, j)); });
       column_scales(j) = get_power_of_two_scale(find_max(magnitudes));
       for (Index i = 0; i < a.rows(); ++i)
         row_scales(i) = std::max(row_scales(i), magnitudes(i) * column_scales(j));

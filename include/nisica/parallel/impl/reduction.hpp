@@ -26,7 +26,7 @@ NISICA_FUNCTION void FieldList::scale(double factor) const {
 }
 
 NISICA_FUNCTION Index FieldList::reduce_over_ranks(Communicator& communicator,
-                                                                     Index sample_count) const {
+                                                   Index sample_count) const {
   if (communicator.get_rank_count() == 1) return sample_count;
   // Each maximum has one slot per rank, in which the other ranks send zero.
   std::vector<double> message{static_cast<double>(sample_count)};

@@ -12,12 +12,14 @@ namespace nisica::detail {
 
 /// For samples in any layout, which are transposed into tiles and back.
 template <DataScalar S>
-Matrix<S> apply_affine_to_tiles(const ExecutionContext& context, const AffineMap<DoublePrecision<S>>& map,
-                       const AnySource<DoublePrecision<S>>& source) {
+Matrix<S> apply_affine_to_tiles(const ExecutionContext& context,
+                                const AffineMap<DoublePrecision<S>>& map,
+                                const AnySource<DoublePrecision<S>>& source) {
   const Index row_count = map.matrix.rows();
   const bool has_output_offset = measure_magnitudes(get_reals(map.output_offset)).sum > 0;
   Matrix<S> result = allocate_matrix<S>(row_count, source.cols());
-  const auto add_output_offset = [offsets = map.output_offset.data()]<class Target>(Tile<S, Target> y) {
+  const auto add_output_offset = [offsets =
+                                      map.output_offset.data()]<class Target>(Tile<S, Target> y) {
     for (Index row = 0; row < y.rows(); ++row) {
       const BatchOf<S, Target> offset = offsets[row];
       for (Index sample = 0; sample < y.samples(); sample += y.step)
@@ -29,7 +31,8 @@ Matrix<S> apply_affine_to_tiles(const ExecutionContext& context, const AffineMap
     store_tile(y, result.data() + first * row_count);
   };
   const Vector<double> scale = make_constant_vector(source.rows(), 1);
-  map_tiles(context, multiply_tiles(map.matrix, source.template get_tiles<S>(map.input_offset, scale)),
+  map_tiles(context,
+            multiply_tiles(map.matrix, source.template get_tiles<S>(map.input_offset, scale)),
             10 * row_count, [&] { return store_outputs; });
   return result;
 }
@@ -52,8 +55,9 @@ Matrix<T> apply_affine_to_columns(const ExecutionContext& context, const AffineM
 }
 
 template <DataScalar S>
-[[gnu::noinline]] Matrix<S> apply_affine(const ExecutionContext& context, const AffineMap<DoublePrecision<S>>& map,
-                       const AnySource<DoublePrecision<S>>& source) {
+[[gnu::noinline]] Matrix<S> apply_affine(const ExecutionContext& context,
+                                         const AffineMap<DoublePrecision<S>>& map,
+                                         const AnySource<DoublePrecision<S>>& source) {
   if constexpr (RealScalar<S>) {
     // With few outputs, most lanes of a batch of channels would be padding.
     if (source.get_access().channel_stride == 1 &&

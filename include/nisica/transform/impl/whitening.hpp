@@ -10,8 +10,9 @@
 namespace nisica::detail {
 
 template <ParameterScalar S>
-[[gnu::noinline]] LinearMap<S> fit_whitening(const ExecutionContext& context, const AnySource<S>& source,
-                           const WhiteningOptions& options) {
+[[gnu::noinline]] LinearMap<S> fit_whitening(const ExecutionContext& context,
+                                             const AnySource<S>& source,
+                                             const WhiteningOptions& options) {
   check_shape(context, source, std::max(options.components, options.max_components));
   Whitener<S> whitener = compute_whitener(context, source, options.epsilon);
   check_rank("whiten", options.components, whitener.rank);

@@ -67,8 +67,8 @@ std::vector<Index> group_rows_by_energy(const Matrix<S>& outputs, const std::vec
   std::vector<Index> free_rows = list_indices(outputs.rows());
   std::vector<Index> order = free_rows;
   while (!slots.empty()) {
-    const GrownGroup group =
-        grow_group(select_rows(select_columns(covariance, free_rows), free_rows), std::ranges::max(sizes) + 1);
+    const GrownGroup group = grow_group(
+        select_rows(select_columns(covariance, free_rows), free_rows), std::ranges::max(sizes) + 1);
     const auto best = std::ranges::max_element(
         slots, {}, [&](const Slot& slot) { return group.compute_gap(slot.size); });
     for (Index member = 0; member < best->size; ++member)

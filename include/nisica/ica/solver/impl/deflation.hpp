@@ -40,8 +40,8 @@ private:
     for (int repeat = 0; repeat < 2; ++repeat)
       row = normalize_rows(project_out(w_, row_index_, row));
     overwrite_rows(w_, row_index_, row);
-    const PartialStep<S> step = compute_partial_step(objective_.get_data(), objective_.get_subset().pass,
-                                               objective_.get_contrast(), row);
+    const PartialStep<S> step = compute_partial_step(
+        objective_.get_data(), objective_.get_subset().pass, objective_.get_contrast(), row);
     const Matrix<S>& gradient = step.gradient;
     const double loss = step.means.loss(0);
     const double slope = step.means.slope(0);
@@ -49,9 +49,10 @@ private:
                    "ica: the contrast is NaN or infinite at component ", row_index_);
     const double sign = slope < compute_inner_product(gradient, row) ? -1 : 1;
     // The norm bounds the entries of the projected gradient, whatever the later rows will be.
-    measurement_ = {value_offset_ + sign * loss - objective_.get_gaussian_value(sign),
-                    compute_row_norms(project_out(w_, row_index_ + 1, gradient))(0) / 2, 1,
-                    objective_.get_data().get_passes().get_rounding_error(objective_.get_subset().pass)};
+    measurement_ = {
+        value_offset_ + sign * loss - objective_.get_gaussian_value(sign),
+        compute_row_norms(project_out(w_, row_index_ + 1, gradient))(0) / 2, 1,
+        objective_.get_data().get_passes().get_rounding_error(objective_.get_subset().pass)};
     next_row_ = step.update;
   }
 

@@ -21,7 +21,8 @@ class KurtosisAccumulator {
   static constexpr Index term_count = 5;
 
 public:
-  explicit KurtosisAccumulator(Index row_count) : sums_(make_zero_matrix<double>(term_count, row_count)) {}
+  explicit KurtosisAccumulator(Index row_count)
+      : sums_(make_zero_matrix<double>(term_count, row_count)) {}
 
   template <ParameterScalar S>
   void add_tile(Tile<S> y, Index /*first*/) {
@@ -31,7 +32,8 @@ public:
         const Complex square = y(row, sample) * y(row, sample);
         const double r2 = Eigen::numext::abs2(y(row, sample));
         const double r4 = r2 * r2;
-        sums = {sums[0] + r4, sums[1] + r4 * r2, sums[2] + r4 * r4, sums[3] + square.real(), sums[4] + square.imag()};
+        sums = {sums[0] + r4, sums[1] + r4 * r2, sums[2] + r4 * r4, sums[3] + square.real(),
+                sums[4] + square.imag()};
       }
       add_multiple(get_column(sums_, row), 1, sums.data());
     }
@@ -51,10 +53,11 @@ public:
   using DirectSolverBase<S, Jade>::DirectSolverBase;
 
   void validate(Index component_count) const override {
-    constexpr Index limit = ComplexScalar<S> ? Jade::max_complex_components : Jade::max_real_components;
+    constexpr Index limit =
+        ComplexScalar<S> ? Jade::max_complex_components : Jade::max_real_components;
     check_argument(component_count <= limit, "Jade: the component count, ", component_count,
-                           ", must be at most ", limit,
-                           "; set IcaOptions::components, or use the default solver");
+                   ", must be at most ", limit,
+                   "; set IcaOptions::components, or use the default solver");
   }
 
   Status solve(AnyObjective<S>& objective, Matrix<S>& w, StoppingRule rule,
@@ -72,13 +75,14 @@ public:
       const auto [k, l] = pairs[static_cast<std::size_t>(index)];
       return scale_matrix(cumulants.compute_slice(k, l), k == l ? 1 : std::numbers::sqrt2);
     };
-    return run_jacobi_sweeps<S>(
-        {data.get_context(), w.rows(), std::ssize(pairs), get_matrix}, w, rule, monitor);
+    return run_jacobi_sweeps<S>({data.get_context(), w.rows(), std::ssize(pairs), get_matrix}, w,
+                                rule, monitor);
   }
 
   /// Flags the outputs whose kurtosis is not significant, if there are two or more: the cumulants
   /// then leave their rotation undetermined, even if they are not Gaussian.
-  std::vector<bool> find_ambiguous_rows(const AnyObjective<S>& objective, const Matrix<S>& w) const override {
+  std::vector<bool> find_ambiguous_rows(const AnyObjective<S>& objective,
+                                        const Matrix<S>& w) const override {
     const WhitenedData<S>& data = get_implementation(objective).get_data();
     const Matrix<double> means =
         reduce_tiles(data.get_context(), data.get_exact_outputs(w), 10 * w.rows(), [&] {

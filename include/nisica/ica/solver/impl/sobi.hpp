@@ -86,11 +86,11 @@ public:
     const auto& [lag_count, lags] = this->get_parameters();
     const Index count = lags.empty() ? lag_count : std::ssize(lags);
     check_argument(count > 0 && count <= Sobi::max_lag_count,
-                           "Sobi: ", lags.empty() ? "lag_count" : "lags.size()", " = ", count,
-                           " must be from 1 to ", Sobi::max_lag_count);
+                   "Sobi: ", lags.empty() ? "lag_count" : "lags.size()", " = ", count,
+                   " must be from 1 to ", Sobi::max_lag_count);
     for (Index index = 0; const Index lag : lags) {
       check_argument(lag > 0 && lag <= Sobi::max_lag, "Sobi: lags[", index++, "] = ", lag,
-                             " must be from 1 to ", Sobi::max_lag);
+                     " must be from 1 to ", Sobi::max_lag);
     }
   }
 
@@ -110,18 +110,19 @@ public:
     data.count_read_samples(data.get_sample_count());
     for (Index index = 0; const Index lag : all_lags) {
       check_argument(sums.pair_counts(index++) > 0, "Sobi: lag = ", lag,
-                             " must be less than the longest run of adjacent samples; use shorter "
-                             "lags, or skip fewer samples");
+                     " must be less than the longest run of adjacent samples; use shorter "
+                     "lags, or skip fewer samples");
     }
     const auto get_matrix = [&](Index index) {
       return scale_matrix(sums.get_sum(index), 1 / sums.pair_counts(index));
     };
-    return run_jacobi_sweeps<S>(
-        {data.get_context(), w.rows(), std::ssize(all_lags), get_matrix}, w, rule, monitor);
+    return run_jacobi_sweeps<S>({data.get_context(), w.rows(), std::ssize(all_lags), get_matrix}, w,
+                                rule, monitor);
   }
 
   /// Flags each output whose autocorrelations are not significantly different from another's.
-  std::vector<bool> find_ambiguous_rows(const AnyObjective<S>& objective, const Matrix<S>& w) const override {
+  std::vector<bool> find_ambiguous_rows(const AnyObjective<S>& objective,
+                                        const Matrix<S>& w) const override {
     // For one pair and one lag, the statistic is at most 2 F(2, 32), which exceeds this with
     // probability 0.0004.
     constexpr double threshold = 20;

@@ -1,3 +1,0 @@
-#include <common/instantiations.hpp>
-
-EXAMPLE_INSTANTIATE_FITS()
