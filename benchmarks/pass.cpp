@@ -38,6 +38,8 @@ void pass(benchmark::State& state) {
 
 /// LogCosh without its loss and its slope.
 struct LogCoshScore {
+  static constexpr bool has_slope = true; // so that the pass does not estimate it
+
   template <Wanted, DataScalar S>
   void evaluate(Tile<S> y, RowSums& sums) const {
     LogCosh{}.evaluate<detail::score_only>(y, sums);

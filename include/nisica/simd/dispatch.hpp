@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/core/error.hpp>
+#include <nisica/core/function.hpp>
 #include <nisica/simd/binary_interface.hpp>
 #include <nisica/simd/target.hpp>
 
@@ -22,14 +23,13 @@ constexpr std::string_view get_name(InstructionSet instruction_set) {
   return names[static_cast<std::size_t>(instruction_set)];
 }
 
-/// Returns the compiled targets that this processor supports, narrowest first.
-NISICA_COLD inline std::vector<InstructionSet> detect_instruction_sets() {
-  std::vector<InstructionSet> supported{NativeTarget::instruction_set};
+/// Calls `visit` with each compiled target that this processor supports, narrowest first.
+NISICA_COLD inline void visit_instruction_sets(FunctionRef<void(InstructionSet)> visit) {
+  visit(NativeTarget::instruction_set);
 #ifdef NISICA_HAS_DISPATCH
-  if (Avx2Target::is_supported()) supported.push_back(InstructionSet::avx2);
-  if (Avx512Target::is_supported()) supported.push_back(InstructionSet::avx512);
+  if (Avx2Target::is_supported()) visit(InstructionSet::avx2);
+  if (Avx512Target::is_supported()) visit(InstructionSet::avx512);
 #endif
-  return supported;
 }
 
 /// Returns the supported target called `name`. Otherwise throws InvalidInput about
@@ -37,21 +37,25 @@ NISICA_COLD inline std::vector<InstructionSet> detect_instruction_sets() {
 NISICA_COLD inline InstructionSet find_instruction_set(const char* parameter_name,
                                                        std::string_view name) {
   std::string supported_names;
-  for (const InstructionSet candidate : detect_instruction_sets()) {
-    if (get_name(candidate) == name) return candidate;
-    if (!supported_names.empty()) supported_names += ", ";
-    supported_names += get_name(candidate);
-  }
-  throw_invalid_input(parameter_name, " = \"", name,
-                      "\" must be an instruction set that this build and this processor support: ",
-                      supported_names.c_str());
+  InstructionSet match = NativeTarget::instruction_set;
+  visit_instruction_sets([&](InstructionSet candidate) {
+    if (get_name(candidate) == name) match = candidate;
+    supported_names.append(supported_names.empty() ? "" : ", ").append(get_name(candidate));
+  });
+  check_argument(get_name(match) == name, parameter_name, " = \"", name,
+                 "\" must be an instruction set that this build and this processor support: ",
+                 supported_names.c_str());
+  return match;
 }
 
 /// Returns the target that NISICA_INSTRUCTION_SET names, or else the widest supported one.
 NISICA_COLD inline InstructionSet get_default_instruction_set() {
   const char* const name = std::getenv("NISICA_INSTRUCTION_SET");
-  if (name == nullptr || *name == '\0') return detect_instruction_sets().back();
-  return find_instruction_set("the environment variable NISICA_INSTRUCTION_SET", name);
+  if (name != nullptr && *name != '\0')
+    return find_instruction_set("the environment variable NISICA_INSTRUCTION_SET", name);
+  InstructionSet widest{};
+  visit_instruction_sets([&](InstructionSet candidate) { widest = candidate; });
+  return widest;
 }
 
 /// The process-wide selection.
@@ -97,8 +101,8 @@ Index get_batch_size(InstructionSet instruction_set) {
 /// them. A build for AVX2 with FMA or wider, or for another architecture, has only its own.
 inline std::vector<std::string_view> get_supported_instruction_sets() {
   std::vector<std::string_view> names;
-  for (const auto supported : detail::detect_instruction_sets())
-    names.push_back(detail::get_name(supported));
+  detail::visit_instruction_sets(
+      [&](auto supported) { names.push_back(detail::get_name(supported)); });
   return names;
 }
 
