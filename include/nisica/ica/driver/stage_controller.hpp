@@ -87,8 +87,9 @@ public:
     // The next stage starts by evaluating the last point of this one again. If fast convergence
     // predicts that the next point is the last, it is evaluated in that stage's precision only.
     const double rate = gradient_norm / std::exchange(previous_gradient_norm_, gradient_norm);
-    if (next_pass_ && rate < 0.25 &&
-        rate * gradient_norm < std::max(gradient_tolerance_, gradient_error))
+    // At the limit of single precision, refits may follow, so that limit predicts no last point.
+    const double limit = pass.arithmetic == Arithmetic::fixed_point ? gradient_error : 0;
+    if (next_pass_ && rate < 0.25 && rate * gradient_norm < std::max(gradient_tolerance_, limit))
       objective.set_pass(*next_pass_);
     return Review::unchanged;
   }
