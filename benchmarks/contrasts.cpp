@@ -34,7 +34,7 @@ void register_methods(const std::string& name, const Matrix<double>& data) {
   register_method(name + "/StudentT-without-slope", x, Likelihood<StudentT>{});
 }
 
-void register_benchmarks(const std::vector<std::string>& paths) {
+void register_contrasts(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) register_methods(path, load_npy(path));
   for (const auto& [rows, samples] : {std::pair{5, 2000}, std::pair{45, 150000}}) {
     register_methods(
@@ -46,5 +46,5 @@ void register_benchmarks(const std::vector<std::string>& paths) {
 } // namespace
 
 int main(int argc, char** argv) {
-  return workloads::run_benchmarks("bench_contrasts", argc, argv, register_benchmarks);
+  return workloads::run_benchmarks("bench_contrasts", argc, argv, register_contrasts);
 }

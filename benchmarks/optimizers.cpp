@@ -91,7 +91,7 @@ Matrix<double> make_dependent_mixture(Index source_count, Index sample_count) {
   return x;
 }
 
-void register_benchmarks(const std::vector<std::string>& paths) {
+void register_optimizers(const std::vector<std::string>& paths) {
   for (std::size_t i = 0; i < paths.size(); ++i) {
     // The name reaches a shell command in convergence.gp, so it must not come from the path.
     const std::string name = "file" + std::to_string(i + 1);
@@ -121,5 +121,5 @@ void register_benchmarks(const std::vector<std::string>& paths) {
 } // namespace
 
 int main(int argc, char** argv) {
-  return workloads::run_benchmarks("bench_optimizers", argc, argv, register_benchmarks);
+  return workloads::run_benchmarks("bench_optimizers", argc, argv, register_optimizers);
 }

@@ -8,4 +8,5 @@ int main() {
   const MatrixXd data = MatrixXd::Random(4, 100);
   const Eigen::SelfAdjointEigenSolver<MatrixXd> covariance(data * data.transpose());
   std::cout << covariance.operatorInverseSqrt() * data;
+  return 0;
 }

@@ -44,7 +44,7 @@ throw_message(std::initializer_list<MessageFragment> fragments) {
 /// Throws InvalidInput with the concatenated fragments as its message.
 template <class... Fragments>
 [[noreturn]] NISICA_COLD void throw_invalid_input(Fragments... fragments) {
-  throw_message({{&fragments, &write_fragment<Fragments>}...});
+  throw_message({{static_cast<const void*>(&fragments), &write_fragment<Fragments>}...});
 }
 
 template <class... Fragments>

@@ -44,7 +44,7 @@ NISICA_PRECOMPILE_FOR_DATA(multiply_tiles);
 
 /// The tiles of `x`, rounded to single precision.
 template <ParameterScalar S>
-TileSource<SinglePrecision<S>> round_tiles(TileSource<S> x) {
+TileSource<SinglePrecision<S>> round_tiles(const TileSource<S>& x) {
   using Single = SinglePrecision<S>;
   return {x.row_count, x.sample_count, x.cost + x.row_count, [x] {
             return [read = x.make_reader(),

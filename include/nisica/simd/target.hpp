@@ -206,7 +206,7 @@ struct NativeTarget : PortableTarget<InstructionSet::avx, 32> {
 };
 #elif defined(__SSE2__)
 struct NativeTarget : PortableTarget<InstructionSet::sse2, 16> {
-  NISICA_DEFINE_X86_SQRT(NISICA_PRIMITIVE, "")
+  NISICA_DEFINE_X86_SQRT(NISICA_PRIMITIVE, "") // NOLINT(bugprone-branch-clone): the asm differs
 };
 #elif defined(__aarch64__)
 struct NativeTarget : PortableTarget<InstructionSet::neon, 16> {
