@@ -50,7 +50,7 @@ def select_precompiled_headers(dependencies: dict[Path, set[Path]]) -> dict[Path
 
 def compile_file(compiler: list[str], file: Path, *flags: str) -> bool:
     """Returns whether `file` compiles."""
-    command = [*compiler, *flags, "-Wno-pragma-once-outside-header", "-x", "c++-header", file]
+    command = [*compiler, *flags, "-x", "c++-header", file]
     return subprocess.run(command, stdout=subprocess.DEVNULL).returncode == 0
 
 
@@ -68,7 +68,8 @@ def main() -> None:
     def check_file(file: Path) -> bool:
         flags = ["-include-pch", str(pch_paths[selection[file]])] if file in selection else []
         if file.suffix == ".hpp":
-            return compile_file(compiler, file, "-fsyntax-only", *flags)
+            # A header's definitions in impl/ include it again, so it must not be the main file.
+            return compile_file(compiler, Path(os.devnull), "-fsyntax-only", *flags, "-include", str(file))
         # Precompiling a source file parses it but defers function template instantiation, which the build does.
         return compile_file(compiler, file, "-o", "-", *flags)
 

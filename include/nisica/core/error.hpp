@@ -64,6 +64,16 @@ decltype(auto) call_with_error_context(const Function& function, Fragments... fr
 
 // NOLINTEND(performance-unnecessary-value-param)
 
+/// The compile error for std::log and the like on a batch. One instantiation serves all batch
+/// types, so the message appears once.
+template <class T>
+T reject_standard_function() {
+  static_assert(sizeof(T) == 0, "a Number may be a SIMD batch, which the functions in std:: do not "
+                                "accept; call nisica::log, nisica::exp, nisica::abs, nisica::sqrt, "
+                                "nisica::pow or nisica::tanh, or nisica::lane_by_lane for another");
+  return 0;
+}
+
 template <DataScalar S>
 bool is_finite(S value) {
   return std::isfinite(std::real(value)) && std::isfinite(std::imag(value));

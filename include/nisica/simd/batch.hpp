@@ -1,6 +1,7 @@
 // One SIMD register as a number, built on the compiler's vector extensions.
 #pragma once
 
+#include <nisica/core/error.hpp>
 #include <nisica/core/scalar.hpp>
 #include <nisica/simd/integer_batch.hpp>
 #include <nisica/simd/target.hpp>
@@ -44,12 +45,7 @@ public:
   /// message that names the remedy. No other conversion results, as the type must match exactly.
   template <std::same_as<long double> Extended>
   operator Extended() const {
-    static_assert(
-        sizeof(Extended) == 0,
-        "a Number may be a SIMD batch, which the functions in std:: do not accept; call "
-        "nisica::log, nisica::exp, nisica::abs, nisica::sqrt, nisica::pow or nisica::tanh, "
-        "or nisica::lane_by_lane for another");
-    return 0;
+    return detail::reject_standard_function<Extended>();
   }
 #endif
 
