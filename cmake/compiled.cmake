@@ -6,7 +6,7 @@ if(NOT PROJECT_NAME STREQUAL "nisica" OR NOT PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "-O[^0]"
      AND NOT nisica_FIND_QUIETLY)
     message(NOTICE "nisica: CMAKE_BUILD_TYPE is empty, and unoptimized fits are far slower; "
-                   "set it to Release, or link nisica::compiled")
+                   "set it to Release, unless you link nisica::compiled")
   endif()
 endif()
 

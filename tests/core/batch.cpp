@@ -99,6 +99,13 @@ TEST_CASE_TEMPLATE("pow on a batch has the special cases of std::pow", T, float,
   CHECK(nisica::pow(Batch<T>(-2), 2)[0] == 4);
 }
 
+TEST_CASE_TEMPLATE("batches mix with scalar arguments and scalar formulas", T, float, double) {
+  CHECK(nisica::copysign(3.0, Batch<T>(-2))[0] == -3);
+  CHECK(nisica::copysign(Batch<T>(-2), 1)[0] == 2);
+  const auto formula = [](long double y) { return 1 + y; };
+  CHECK(detail::apply_to_batch(formula, Batch<T>(2))[0] == 3);
+}
+
 TEST_CASE_TEMPLATE("operators on a batch agree with those on a double", T, float, double) {
   const auto pairs = make_all_pairs<T>({0, 1, -1, 4, detail::infinity, quiet_nan});
   const auto assign_compound = [](auto a, auto b) { return (((a += b) *= b) -= 1) /= b; };

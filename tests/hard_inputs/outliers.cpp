@@ -238,7 +238,7 @@ TEST_CASE("explained_variance ignores the samples that the fit excluded") {
       5);
 }
 
-TEST_CASE("the fits that test outliers obey the callback and max_iterations") {
+TEST_CASE("the fits that test outliers obey the callback") {
   Random random(1);
   Matrix<double> x = sweep::mix(sweep::draw_base_sources(random), random).x;
   x(2, 500) += 1e4;
@@ -256,11 +256,21 @@ TEST_CASE("the fits that test outliers obey the callback and max_iterations") {
     CHECK(fit.report.status == Status::cancelled);
     CHECK(call_count == last_call);
   }
+}
 
-  int call_count = 0;
-  const IcaFit<double> unfitted =
-      ica(x, {.max_iterations = 0,
-              .callback = [&](const Progress& /*progress*/) { return ++call_count > 0; }});
-  CHECK(unfitted.report.status == Status::iteration_limit);
-  CHECK(call_count == 0);
+TEST_CASE("a fit that tests for outliers converges when it is resumed with a low iteration limit") {
+  for (const double spike : {0.0, 1e4}) {
+    Random random(2);
+    Matrix<double> sources = sweep::draw_base_sources(random);
+    for (Index t = 0; t < sources.cols(); ++t) sources(0, t) *= t % 500 == 0 ? 10 : 1e-3;
+    if (spike > 0) sources.row(0) = sweep::draw_base_sources(random).row(0);
+    const auto mixture = sweep::mix(sources, random);
+    Matrix<double> x = mixture.x;
+    x(2, 501) += spike;
+    IcaFit<double> fit = ica(x, {.max_iterations = 5});
+    for (int call = 0; call < 30 && !fit.report.converged(); ++call)
+      fit = ica(x, {.max_iterations = 5, .start = fit.model});
+    sweep::check_sources(fit, mixture);
+    CHECK(std::ssize(fit.report.left_out) == (spike > 0 ? 1 : 0));
+  }
 }

@@ -48,13 +48,18 @@ struct LaneArrays {
   }
 };
 
+/// A formula for long double only appears to accept a batch; see Batch's conversion operator.
+template <class Formula, class B>
+concept AcceptsBatch =
+    std::invocable<Formula, B> && !std::same_as<std::invoke_result_t<Formula, B>, long double>;
+
 /// Returns `formula(y)`. If `formula` does not accept the type of `y`, it is called on each native
 /// batch of `y` or, failing that, on each lane as a double or a Complex. The result is then a real
 /// batch if `formula` returns a real value, and otherwise a complex batch.
 template <class Formula, class B>
   requires Number<B> || ComplexNumber<B>
 NISICA_INLINE auto apply_to_batch(const Formula& formula, const B& y) {
-  if constexpr (std::invocable<Formula, B>) {
+  if constexpr (AcceptsBatch<Formula, B>) {
     if constexpr (Number<B>) {
       return B(formula(y));
     } else {
@@ -62,7 +67,7 @@ NISICA_INLINE auto apply_to_batch(const Formula& formula, const B& y) {
     }
   } else {
     using Scalar = std::conditional_t<Number<B>, typename B::Real, std::complex<typename B::Real>>;
-    constexpr bool is_vectorized = std::invocable<Formula, BatchOf<Scalar>>;
+    constexpr bool is_vectorized = AcceptsBatch<Formula, BatchOf<Scalar>>;
     using Argument = std::conditional_t<is_vectorized, BatchOf<Scalar>, DoublePrecision<Scalar>>;
     using Result = std::remove_cvref_t<std::invoke_result_t<Formula, Argument>>;
     LaneArrays<B> lanes;

@@ -50,6 +50,16 @@ NISICA_PRIMITIVE T copysign(T magnitude, T sign) {
   return T::from_bits(abs(magnitude).bits() | (sign.bits() & T(-0.0).bits()));
 }
 
+template <std::convertible_to<double> Scalar, RealBatch T>
+NISICA_PRIMITIVE T copysign(Scalar magnitude, T sign) {
+  return copysign(T(static_cast<double>(magnitude)), sign);
+}
+
+template <RealBatch T, std::convertible_to<double> Scalar>
+NISICA_PRIMITIVE T copysign(T magnitude, Scalar sign) {
+  return copysign(magnitude, T(static_cast<double>(sign)));
+}
+
 template <RealBatch T>
 NISICA_PRIMITIVE T sqrt(T x) {
   return x.sqrt();

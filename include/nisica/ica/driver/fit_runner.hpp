@@ -7,14 +7,12 @@
 #include <nisica/ica/driver/stage_runner.hpp>
 #include <nisica/ica/options.hpp>
 
-#include <algorithm>
 #include <memory>
-#include <optional>
 #include <utility>
 
 namespace nisica::detail {
 
-/// All of its fits call one callback, have the same limits, and count on one clock.
+/// All of its fits call one callback, and count on one clock.
 template <ParameterScalar S>
 class FitRunner {
 public:
@@ -23,9 +21,8 @@ public:
 
   const IcaOptions& get_options() const { return options_; }
 
-  /// Set once a fit was cancelled, or a coarse one was cut short by IcaOptions::max_iterations. No
-  /// conclusion may be drawn from such a fit, and later ones take no step.
-  std::optional<Status> get_interruption() const { return interruption_; }
+  /// No conclusion may be drawn from a cancelled fit, and later ones take no step.
+  bool is_cancelled() const { return is_cancelled_; }
 
   NISICA_COLD Solution<S> fit(const WhitenedData<S>& data, const AnyContrast<S>& contrast,
                               const AnySolver<S>& solver) {
@@ -33,7 +30,8 @@ public:
                                options_.start.is_empty(), options_.tolerance,
                                options_.max_iterations};
     auto minimizer = std::make_unique<Minimizer<S>>(data, contrast, solver);
-    return run_plan(plan_fit(data.get_passes(), settings), std::move(minimizer),
+    return run_plan(plan_fit(data.get_passes(), settings), options_.max_iterations,
+                    std::move(minimizer),
                     make_initial_unmixing(data, options_, settings.solver.is_unitary));
   }
 
@@ -51,30 +49,28 @@ public:
   }
 
 private:
-  NISICA_COLD Solution<S> run_plan(const Plan& plan, std::unique_ptr<Minimizer<S>> minimizer,
-                                   Matrix<S> start) {
+  NISICA_COLD Solution<S> run_plan(const Plan& plan, int max_iterations,
+                                   std::unique_ptr<Minimizer<S>> minimizer, Matrix<S> start) {
     Solution<S> solution{std::move(start), ProgressMonitor(callback_, start_time_),
                          std::move(minimizer)};
-    run_stages(plan, interruption_ ? 0 : options_.max_iterations, solution);
-    if (solution.monitor.is_cancelled()) interruption_ = Status::cancelled;
+    run_stages(plan, is_cancelled_ ? 0 : max_iterations, solution);
+    is_cancelled_ = is_cancelled_ || solution.monitor.is_cancelled();
     return solution;
   }
 
+  /// `step_count` replaces IcaOptions::max_iterations. These fits cannot be resumed, so under a
+  /// lower limit a call that is resumed again and again would never test its outliers.
   NISICA_COLD Solution<S> run_coarse_plan(Plan (*make_plan)(const PassSelector&, double, int),
                                           int step_count, const WhitenedData<S>& data,
                                           Matrix<S> start) {
-    const int limit = std::min(step_count, options_.max_iterations);
-    Solution<S> solution = run_plan(make_plan(data.get_passes(), options_.tolerance, limit),
-                                    make_initial_minimizer(data), std::move(start));
-    if (!interruption_ && limit < step_count && solution.monitor.get_iteration_count() >= limit)
-      interruption_ = Status::iteration_limit;
-    return solution;
+    return run_plan(make_plan(data.get_passes(), options_.tolerance, step_count), step_count,
+                    make_initial_minimizer(data), std::move(start));
   }
 
   const IcaOptions& options_;
   Callback callback_;
   ProgressMonitor::Clock::time_point start_time_ = ProgressMonitor::Clock::now();
-  std::optional<Status> interruption_;
+  bool is_cancelled_ = false;
 };
 
 } // namespace nisica::detail

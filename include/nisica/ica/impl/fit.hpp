@@ -31,8 +31,8 @@ NISICA_COLD IcaFit<S> fit_whitened_data(WhitenedData<S>& data, const AnyContrast
         excludes_outliers ? find_outliers(solution, runner) : std::nullopt;
     if (!outliers) {
       check_rank("ica", components, data.get_whitener().rank);
-      if (runner.get_interruption() && !solution.monitor.is_cancelled())
-        solution.status = *runner.get_interruption();
+      if (runner.is_cancelled() && !solution.monitor.is_cancelled())
+        solution.status = Status::cancelled;
       return finalize_fit(std::move(solution), options);
     }
     check_argument(round < max_round_count, "ica: outliers remain after ", max_round_count,

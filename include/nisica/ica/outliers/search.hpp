@@ -36,24 +36,24 @@ NISICA_COLD bool test_solution(const Solution<S>& solution, FitRunner<S>& runner
 }
 
 /// This rank's outliers in the outputs of `solution`; or nothing if no rank has any, or if a fit
-/// was interrupted.
+/// was cancelled.
 template <ParameterScalar S>
 NISICA_COLD std::optional<std::vector<Index>> find_outliers(const Solution<S>& solution,
                                                             FitRunner<S>& runner) {
   std::vector<Index> outliers;
   std::optional<OutlierTest<S>> test;
-  if (runner.get_interruption()) return std::nullopt;
+  if (runner.is_cancelled()) return std::nullopt;
   if (!test_solution(solution, runner, outliers, test)) {
     // Outliers among the other samples make larger ones in their direction look like the events of
     // a sparse source.
     std::optional<OutlierTest<S>> second_test;
-    if (runner.get_interruption() || !test || !test->get_clean_fit() ||
+    if (runner.is_cancelled() || !test || !test->get_clean_fit() ||
         !test_solution(*test->get_clean_fit(), runner, outliers, second_test))
       return std::nullopt;
     const SampleMask mask = SampleMask().exclude_samples(test->get_candidates().list_indices());
     for (Index& index : outliers) index = mask.get_source_index(index);
   }
-  if (runner.get_interruption()) return std::nullopt;
+  if (runner.is_cancelled()) return std::nullopt;
   return outliers;
 }
 
