@@ -9,6 +9,7 @@ function(nisica_add_benchmark name source)
 endfunction()
 
 nisica_add_benchmark(bench_accuracy accuracy.cpp)
+nisica_add_benchmark(bench_robustness robustness.cpp)
 nisica_add_benchmark(bench_pass pass.cpp benchmark::benchmark_main)
 nisica_add_benchmark(bench_features features.cpp benchmark::benchmark_main)
 nisica_add_benchmark(bench_scale scale.cpp benchmark::benchmark_main)

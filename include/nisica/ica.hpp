@@ -8,6 +8,7 @@
 #include <nisica/ica/contrast/lp_likelihood.hpp>
 #include <nisica/ica/contrast/lp_nested_likelihood.hpp>
 #include <nisica/ica/contrast/modulus.hpp>
+#include <nisica/ica/contrast/negentropy.hpp>
 #include <nisica/ica/contrast/phase_model.hpp>
 #include <nisica/ica/contrast/topographic.hpp>
 #include <nisica/ica/fit.hpp>

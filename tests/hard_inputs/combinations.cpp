@@ -65,12 +65,9 @@ bool adds_dimension(Matrix<double> artifacts, Matrix<double> mixing,
 } // namespace
 
 // An artifact and a source that is constant between its events differ only in magnitude, so draws
-// with both are ambiguous. They are counted separately, and 95% of them must be right. The
-// others must have the right rank, with one known limit: scaling hides that values were floats, so
-// their rounding noise can pass for one more component, in at most 1% of the draws.
+// with both are ambiguous. They are counted separately, and 95% of them must be right.
 TEST_CASE("no fit of at least 500 unambiguous hard inputs is wrong") {
   constexpr int draw_count = 750;
-  int wrong_rank_count = 0;
   int ambiguous_count = 0;
   int ambiguous_error_count = 0;
   sweep::for_each_seed(
@@ -117,13 +114,9 @@ TEST_CASE("no fit of at least 500 unambiguous hard inputs is wrong") {
         }
         CHECK(fit.report.converged());
         CHECK(is_separated);
-        const bool has_scaled_floats = storage_kind == 1 && unit_kind > 0;
-        CHECK((has_true_rank || (has_scaled_floats && fit.model.outputs() == rank + 1)));
-        CHECK((has_true_rank || fit.report.rank_is_uncertain || outlier_kind > 0));
-        wrong_rank_count += has_true_rank ? 0 : 1;
+        CHECK(has_true_rank);
       },
       draw_count);
   CHECK(draw_count - ambiguous_count >= 500);
-  CHECK(100 * wrong_rank_count <= draw_count - ambiguous_count);
   CHECK(20 * ambiguous_error_count <= ambiguous_count);
 }

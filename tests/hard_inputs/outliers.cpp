@@ -2,6 +2,7 @@
 #include "sweep.hpp"
 
 #include <nisica/ica/components.hpp>
+#include <nisica/io/npy.hpp>
 
 #include <support/fits.hpp>
 
@@ -273,4 +274,25 @@ TEST_CASE("a fit that tests for outliers converges when it is resumed with a low
     sweep::check_sources(fit, mixture);
     CHECK(std::ssize(fit.report.left_out) == (spike > 0 ? 1 : 0));
   }
+}
+
+TEST_CASE("the ECG keeps its heartbeats, and loses a spike and fill values" *
+          support::require_real_data()) {
+  const Matrix<double> ecg = load_npy(support::get_data_directory() / "signals/foetal_ecg.npy");
+  REQUIRE(ecg.rows() == 8);
+  CHECK(ica(ecg).report.left_out.empty());
+  for (int seed = 0; seed < 30; ++seed) { // on fewer channels and samples
+    Random random(seed);
+    const Index n = 3 + random.below(6);
+    const Index count = 1000 + random.below(1500);
+    const Index first_channel = random.below(9 - n);
+    CHECK(ica(ecg.block(first_channel, random.below(2500 - count), n, count))
+              .report.left_out.empty());
+  }
+  Matrix<double> x = ecg;
+  x(1, 100) += 1e6;
+  CHECK(ica(x).report.left_out == std::vector<Index>{100});
+  x = ecg;
+  x.row(1).segment(200, 250).setConstant(-9999);
+  CHECK(ica(x).report.left_out.size() == 250);
 }

@@ -119,6 +119,13 @@ struct ComplexCauchy {
 
 } // namespace
 
+TEST_CASE_TEMPLATE("the derivatives of Negentropy match finite differences", S, double, Complex) {
+  check_contrast_gradient<S>(Negentropy{});
+  // Skewed data gives every term a coefficient.
+  const Matrix<S> x = (make_whitened_mixture<S>().topRows(3).array() + 1).square();
+  check_slopes_at_sample<S>(ica(x, Negentropy{}).template get_contrast<Negentropy>());
+}
+
 TEST_CASE("real gradients match finite differences") {
   check_contrast_gradient<double>(LogCosh{});
   check_contrast_gradient<double>(Gaussian{});

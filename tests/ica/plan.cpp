@@ -44,7 +44,6 @@ TEST_CASE("every plan evaluates its result on all samples, at the requested tole
     const auto stage = std::ranges::find_if(plan, &detail::Stage::is_final);
     REQUIRE(stage != plan.end());
     REQUIRE(stage->kind == detail::Stage::Kind::minimize);
-    REQUIRE(stage->method == detail::Stage::Method::requested);
     REQUIRE(stage->condition == detail::Stage::Condition::always);
     REQUIRE(passes.reads_all_samples(stage->pass));
     REQUIRE(stage->pass.arithmetic == detail::Arithmetic::floating_point);

@@ -74,6 +74,13 @@ void map_tiles(const ExecutionContext& context, const TileSource<S>& tiles, Inde
   });
 }
 
+/// Calls `function(tile)` for each of this rank's tiles in turn, on the calling thread.
+template <DataScalar S, std::invocable<Tile<S>> Function>
+void visit_tiles(const TileSource<S>& tiles, const Function& function) {
+  const TileReader<S> read = tiles.make_reader();
+  for (Index first = 0; first < tiles.sample_count; first += tile_width) function(read(first));
+}
+
 /// As map_tiles, but calls `function(samples, sample_count, first)` with each tile's samples as
 /// they are stored, as values of type `Stored`, for kernels that need no transposition or do their
 /// own.

@@ -12,6 +12,9 @@
 #include <type_traits>
 
 namespace nisica {
+
+class Negentropy;
+
 namespace detail {
 
 template <ParameterScalar S>
@@ -23,6 +26,9 @@ template <class C, class Solver>
 consteval void check_method() {
   static_assert(!std::same_as<C, Adaptive> || std::same_as<Solver, Hybrid>,
                 "ica: Adaptive needs the default solver, Hybrid");
+  static_assert(
+      !std::same_as<C, Negentropy> || !requires(Solver solver) { Unconstrained{solver.optimizer}; },
+      "ica: Negentropy needs a unitary solver, since it holds only for white outputs");
 }
 
 /// The contrast of a call that names an optimizer but no contrast.

@@ -7,6 +7,7 @@
 #include <nisica/ica/contrast/lp_likelihood.hpp>
 #include <nisica/ica/contrast/lp_nested_likelihood.hpp>
 #include <nisica/ica/contrast/modulus.hpp>
+#include <nisica/ica/contrast/negentropy.hpp>
 #include <nisica/ica/contrast/phase_model.hpp>
 #include <nisica/ica/contrast/topographic.hpp>
 #include <nisica/ica/solver/any_solver.hpp>
@@ -19,6 +20,7 @@ namespace nisica::detail {
 NISICA_PRECOMPILE_WITH(make_any_contrast, NoContrast);
 NISICA_PRECOMPILE_WITH(make_any_contrast, Gaussian);
 NISICA_PRECOMPILE_WITH(make_any_contrast, Kurtosis);
+NISICA_PRECOMPILE_WITH(make_any_contrast, Negentropy);
 NISICA_PRECOMPILE_WITH(make_any_contrast, Circular);
 NISICA_PRECOMPILE_WITH(make_any_contrast, Subspaces);
 NISICA_PRECOMPILE_WITH(make_any_contrast, Topographic);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <utility>
 
 namespace nisica::detail {
@@ -116,15 +117,45 @@ private:
   int progress_step_count_ = 0;
 };
 
+/// Detects a return to an earlier point, after the value has moved away from it (Brent 1980).
+class CycleDetector {
+public:
+  /// Call this after each step. Returns whether a cycle has been found.
+  bool record_point(const IterativeMethod::Measurement& point) {
+    constexpr int max_period = 32;
+    // Of the distance from the checkpoint. Both measures coincide by chance once in a million
+    // steps.
+    constexpr double tolerance = 1e-3;
+    const double value_change = std::abs(point.value - checkpoint_.value);
+    const double gradient_change = std::abs(point.gradient_norm - checkpoint_.gradient_norm);
+    const bool is_cycle = value_change + point.resolution < tolerance * max_value_change_ &&
+                          gradient_change < tolerance * point.gradient_norm;
+    max_value_change_ = std::max(max_value_change_, value_change);
+    if (step_count_++ % max_period == 0) {
+      checkpoint_ = point;
+      max_value_change_ = 0;
+    }
+    return is_cycle;
+  }
+
+private:
+  IterativeMethod::Measurement checkpoint_{};
+  double max_value_change_ = 0;
+  int step_count_ = 0;
+};
+
 /// Takes steps until the rule holds, the run stalls, or the callback cancels.
 [[gnu::noinline]] inline Status iterate(IterativeMethod& method, const StoppingRule& rule,
                                         ProgressMonitor& monitor) {
   StagnationDetector stagnation;
+  CycleDetector cycles;
+  bool is_cycle = false;
   for (bool is_stalled = false, has_stepped = false;;) {
     const IterativeMethod::Measurement point = method.measure_point();
     monitor.record_point(point.value, point.gradient_norm, point.evaluation_count);
+    if (has_stepped) is_cycle = cycles.record_point(point);
     stagnation.record_point(point, std::exchange(has_stepped, false));
-    is_stalled = is_stalled || stagnation.is_stagnant(rule.max_stagnant_steps);
+    is_stalled = is_stalled || is_cycle || stagnation.is_stagnant(rule.max_stagnant_steps);
     const bool is_converged = point.gradient_norm <= rule.gradient_tolerance;
     const bool is_at_limit = monitor.get_iteration_count() >= rule.max_iterations;
     const Review review =

@@ -24,14 +24,10 @@ inline constexpr Index max_channel_count = 8192;
 /// One entry per line of a tile.
 struct RangeSums {
   Vector<double> sum;
-  /// Positive if a value is not exactly a float.
-  Vector<double> float_rounding_error;
   Maxima maximum;
   Maxima negated_minimum;
 
-  void list_fields(FieldList& fields) {
-    fields.add(sum, float_rounding_error, maximum, negated_minimum);
-  }
+  void list_fields(FieldList& fields) { fields.add(sum, maximum, negated_minimum); }
 };
 
 class RangeAccumulator {
@@ -46,13 +42,12 @@ public:
   RangeSums extract_sum() {
     const Vector<double> zeros = make_constant_vector(std::ssize(lines_), 0);
     const Vector<double> lowest = make_constant_vector(std::ssize(lines_), -infinity);
-    RangeSums sums{zeros, zeros, {lowest}, {lowest}};
+    RangeSums sums{zeros, {lowest}, {lowest}};
     for (Index line = 0; LineState & state : lines_) {
       double& maximum = sums.maximum.values(line);
       double& negated_minimum = sums.negated_minimum.values(line);
       for (std::size_t lane = 0; lane < state.sum.size(); ++lane) {
         sums.sum.data()[line] += state.sum[lane];
-        sums.float_rounding_error.data()[line] += state.float_rounding_error[lane];
         maximum = std::max(maximum, state.maximum[lane]);
         negated_minimum = std::max(negated_minimum, -state.minimum[lane]);
       }
@@ -68,7 +63,6 @@ private:
 
   struct LineState {
     Lanes sum{};
-    Lanes float_rounding_error{};
     Lanes maximum;
     Lanes minimum;
 
@@ -83,23 +77,15 @@ private:
     using B = Batch<double, Target>;
     for (Index line = 0; LineState & state : lines_) {
       B sum = B::load(state.sum.data());
-      B float_rounding_error = B::load(state.float_rounding_error.data());
       B maximum = B::load(state.maximum.data());
       B minimum = B::load(state.minimum.data());
-      const bool may_be_float = state.float_rounding_error[0] == 0;
       for (Index index = 0; index < tile.samples(); index += tile.step) {
         const B x = B::load(tile.get_line(line) + index);
         sum += tile.weight(index) * x;
-        if (may_be_float) {
-          std::array<float, B::size> rounded;
-          x.store(rounded.data());
-          float_rounding_error += abs(x - B::load(rounded.data()));
-        }
         maximum = at_least(maximum, x);
         minimum = at_most(minimum, x);
       }
       sum.store(state.sum.data());
-      float_rounding_error.store(state.float_rounding_error.data());
       maximum.store(state.maximum.data());
       minimum.store(state.minimum.data());
       ++line;
@@ -116,8 +102,6 @@ struct ChannelStatistics {
   Vector<S> mean;
   /// A power of two that brings the channel's largest magnitude near 1; zero if it is constant.
   Vector<double> scale;
-  /// Whether every value of the channel is exactly a float.
-  std::vector<bool> is_float;
 };
 
 /// Throws InvalidInput unless the shape can be whitened to `components` dimensions, where 0 means
@@ -149,12 +133,10 @@ NISICA_COLD ChannelStatistics<S> make_channel_statistics(const ExecutionContext&
   const auto& [sums, sample_count] = range;
   if (!std::isfinite(compute_sum(sums.sum))) check_finite_source(context, source);
 
-  ChannelStatistics<S> channels{sample_count, Vector<S>(n), Vector<double>(n),
-                                std::vector<bool>(n)};
+  ChannelStatistics<S> channels{sample_count, Vector<S>(n), Vector<double>(n)};
   for (Index i = 0; i < n; ++i) {
     double magnitude = 0;
     bool is_constant = true;
-    bool is_float = true;
     for (Index line = reals_per_scalar<S> * i; line < reals_per_scalar<S> * (i + 1); ++line) {
       const double maximum = sums.maximum.values(line);
       const double minimum = -sums.negated_minimum.values(line);
@@ -162,14 +144,12 @@ NISICA_COLD ChannelStatistics<S> make_channel_statistics(const ExecutionContext&
       as_reals(channels.mean.data())[line] = std::clamp(mean, minimum, maximum);
       magnitude = std::max({magnitude, maximum, -minimum});
       is_constant = is_constant && maximum == minimum;
-      is_float = is_float && sums.float_rounding_error(line) == 0;
     }
     check_argument(magnitude <= limit && (is_constant || magnitude >= 1 / limit),
                    context.get_function_name(), ": the largest magnitude in channel ", i, ", ",
                    magnitude, ", must be between ", 1 / limit, " and ", limit,
                    "; rescale the channel");
     channels.scale(i) = is_constant ? 0.0 : get_power_of_two_scale(magnitude);
-    channels.is_float[i] = is_float;
   }
   return channels;
 }

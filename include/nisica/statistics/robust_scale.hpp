@@ -1,4 +1,4 @@
-// A location and a scale that up to 15% of outliers do not affect.
+// A location and a scale that up to half of the samples as outliers do not affect.
 #pragma once
 
 #include <nisica/core/matrix.hpp>
@@ -13,21 +13,25 @@ template <ParameterScalar S>
 struct RobustScale {
   /// Of the real and of the imaginary parts.
   S median;
-  /// The 85th percentile of |y − median|².
-  double squared_radius;
+  /// The median of the values of |y − median| that are not zero, or zero if there is none.
+  double deviation;
 };
 
 /// `samples` must not be empty.
 template <ParameterScalar S>
 [[gnu::noinline]] RobustScale<S> estimate_robust_scale(std::span<const S> samples) {
-  const auto select = [&](int percent, const auto& get_value) {
-    Vector<double> values = make_vector(std::ssize(samples), get_value);
-    return select_percentile(get_reals(values), percent);
-  };
+  Vector<double> storage(std::ssize(samples));
+  const std::span<double> values = get_reals(storage);
   S median;
-  for (Index part = 0; part < reals_per_scalar<S>; ++part)
-    as_reals(&median)[part] = select(50, [&](Index t) { return as_reals(&samples[t])[part]; });
-  return {median, select(85, [&](Index t) { return std::norm(samples[t] - median); })};
+  for (Index part = 0; part < reals_per_scalar<S>; ++part) {
+    for (std::size_t t = 0; t < samples.size(); ++t) values[t] = as_reals(&samples[t])[part];
+    as_reals(&median)[part] = select_percentile(values, 50);
+  }
+  std::size_t count = 0;
+  for (const S sample : samples) {
+    if (sample != median) values[count++] = std::abs(sample - median);
+  }
+  return {median, count > 0 ? select_percentile(values.first(count), 50) : 0};
 }
 
 } // namespace nisica::detail

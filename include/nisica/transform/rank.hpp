@@ -7,6 +7,7 @@
 #include <nisica/data/subsample.hpp>
 #include <nisica/linalg/svd.hpp>
 #include <nisica/statistics/dependence.hpp>
+#include <nisica/statistics/negentropy.hpp>
 #include <nisica/statistics/quantization.hpp>
 #include <nisica/transform/whitener.hpp>
 
@@ -18,9 +19,6 @@
 #include <vector>
 
 namespace nisica::detail {
-
-/// The rounding noise of a float, relative to the root mean square of the values.
-inline constexpr double float_noise = 0x1p-25;
 
 /// A singular value of the correlation matrix's factor below this is a near dependency.
 inline constexpr double max_dependency_level = 0.1;
@@ -49,76 +47,27 @@ NISICA_COLD std::vector<Index> find_residual_channels(const Matrix<S>& covarianc
 }
 
 /// How the data was stored.
-enum class Storage : char {
-  /// On a uniform grid, or in half precision.
-  quantized,
-  single_precision,
-  /// In double precision now, though it may have been in single precision before.
-  double_precision,
-};
-
-struct RoundingModel {
-  Storage storage;
-  /// Each scaled channel's rounding noise, as a standard deviation.
-  Vector<double> noise;
-};
-
+/// Each scaled channel's rounding noise as a standard deviation, or 0 if its values show none.
 /// `dependency_level` is the smallest relative noise that needs explaining.
 template <ParameterScalar S>
-NISICA_COLD RoundingModel infer_rounding(const ExecutionContext& context,
-                                         const AnySource<S>& source, const Whitener<S>& whitener,
-                                         double dependency_level) {
-  const ChannelStatistics<S>& channels = whitener.channels;
+NISICA_COLD Vector<double>
+measure_rounding_noise(const ExecutionContext& context, const AnySource<S>& source,
+                       const Vector<double>& scale, double dependency_level) {
+  // A grid of L levels needs several times √L values.
   const auto count =
       static_cast<Index>(std::clamp(24 / std::sqrt(dependency_level), 128.0, 8192.0));
   const Matrix<S> samples = transpose_matrix(draw_subsample(context, source, count, 0));
-  const Vector<double> rms = whitener.compute_root_mean_squares();
-  Vector<double> noise = make_constant_vector(rms.size(), 0);
+  Vector<double> noise = make_constant_vector(scale.size(), 0);
   context.for_each(noise.size(), [&](Index i) {
-    if (channels.scale(i) == 0) return;
     const double* const first = as_reals(&samples(0, i));
-    std::vector<double> values(first, first + reals_per_scalar<S> * samples.rows());
-    const double half_noise = has_half_precision(values) ? 0x1p-12 * rms(i) : 0.0;
-    double step = 0;
-    for (Index part = 0; part < reals_per_scalar<S>; ++part) { // the parts' offsets may differ
-      values.resize(static_cast<std::size_t>(samples.rows()));
+    std::vector<double> values(static_cast<std::size_t>(samples.rows()));
+    for (Index part = 0; part < reals_per_scalar<S> && scale(i) > 0;
+         ++part) { // their offsets may differ
       for (Index t = 0; double& value : values) value = first[reals_per_scalar<S> * t++ + part];
-      step = std::hypot(step, estimate_grid_step(values));
+      noise(i) = std::hypot(noise(i), scale(i) * estimate_rounding_noise(values));
     }
-    noise(i) = step > 0 ? step * channels.scale(i) / std::sqrt(12) : half_noise;
   });
-  Index quantized_count = 0;
-  Index float_count = 0;
-  for (Index i = 0; i < noise.size(); ++i) {
-    quantized_count += noise(i) > 2 * float_noise * rms(i) ? 1 : 0;
-    float_count += channels.scale(i) > 0 && channels.is_float[static_cast<std::size_t>(i)] ? 1 : 0;
-    noise(i) = std::max(noise(i), float_noise * rms(i));
-  }
-  const Index varying_count = count_above(channels.scale, 0);
-  return {2 * quantized_count > varying_count ? Storage::quantized
-          : 2 * float_count > varying_count   ? Storage::single_precision
-                                              : Storage::double_precision,
-          noise};
-}
-
-/// Whether a direction at `level` times the rounding noise, whose predecessor is `gap` times as
-/// large, is noise. `trailing_count` of the `n` directions are at or below this level.
-inline bool is_noise_level(Storage storage, double level, double gap, Index trailing_count,
-                           Index n) {
-  // With few channels, any ill-conditioned mixing matrix has a large gap.
-  const bool has_few_channels = n < 4;
-  switch (storage) {
-  case Storage::quantized: // an error that all channels share adds up to √n
-    return (level < 2 + std::sqrt(n) && gap > 30) ||
-           (std::abs(level - 1) < (gap > 4 ? 0.3 : 0.05) && gap > 2 && !has_few_channels);
-  case Storage::single_precision: { // float arithmetic adds more noise than one rounding does
-    const double max_level = has_few_channels ? 10 : 4 * trailing_count <= n ? 3000 : 100;
-    return level < max_level && gap > (level < 10 ? 30 : 1000);
-  }
-  case Storage::double_precision:
-    return level > 0.1 && level < 100 && gap > 1e4 && !has_few_channels;
-  }
-  return false;
+  return noise;
 }
 
 /// Removes from the last row of `z`, which is white, the bias that truncating the samples `x`
@@ -144,51 +93,89 @@ NISICA_COLD void remove_truncation_bias(Matrix<S>& z, const Matrix<S>& filter, M
   overwrite_rows(z, last, scale_matrix(normalize_rows(residual), std::sqrt(count)));
 }
 
+/// Whether `y`, one row of unit variance, is a source of its own: not Gaussian, and independent of
+/// the magnitudes in `x`, which the error of a floating-point format follows.
+template <ParameterScalar S>
+NISICA_COLD bool is_independent_source(const Matrix<S>& y, const Matrix<S>& x) {
+  const auto count = static_cast<double>(y.cols());
+  const double negentropy = compute_negentropies(round_tiles(AnySource(y).get_tiles()))(0);
+  if (!is_negentropy_significant<S>(negentropy, y.cols())) return false;
+  const Vector<double> magnitudes = compute_square_roots(compute_squared_column_norms(x));
+  const double mean = compute_sum(magnitudes) / count;
+  const Matrix<S> centered =
+      make_matrix<S>(1, y.cols(), [&](Index /*i*/, Index t) { return magnitudes(t) - mean; });
+  const Matrix<S> standardized = scale_matrix(normalize_rows(centered), std::sqrt(count));
+  return !PairDependence(make_matrix<S>(2, y.cols(), [&](Index i, Index t) {
+            return (i == 0 ? y : standardized)(0, t);
+          })).is_significant(0, 1);
+}
+
 /// Removes the whitener's noise directions. `levels` holds the square roots of the correlation
 /// matrix's eigenvalues, in descending order.
 template <ParameterScalar S>
 NISICA_COLD void remove_noise_directions(const ExecutionContext& context,
                                          const AnySource<S>& source, Whitener<S>& whitener,
                                          const Vector<double>& levels) {
+  // Ratios between adjacent singular values. The first is rare in any spectrum's tail. The second
+  // does not occur in that of a random mixing matrix or of a recording.
+  constexpr double small_gap = 2;
+  constexpr double large_gap = 30;
+  // A direction within this factor of the rounding noise has less signal than noise.
+  constexpr double noise_margin = 1.3;
   const Index n = whitener.rank;
-  const Vector<double> deviations = compute_row_norms(whitener.coloring);
-  const double float_level =
-      float_noise *
-      find_max(multiply_entries(whitener.compute_root_mean_squares(), invert_positive(deviations)));
-  const Index dependency_count = n - std::min(n, count_above(levels, max_dependency_level));
-  bool has_candidate = dependency_count > 0 && levels(n - 1) < 4 * float_level;
-  for (Index k = n - dependency_count; k < n; ++k)
-    has_candidate = has_candidate || levels(k - 1) > 3 * levels(k);
-  if (!has_candidate) return; // as for most data
+  const Index first_dependency = std::clamp<Index>(count_above(levels, max_dependency_level), 1, n);
+  bool has_gap = false;
+  for (Index k = first_dependency; k < n; ++k)
+    has_gap = has_gap || levels(k - 1) > small_gap * levels(k);
+  if (!has_gap) return; // as for most data
 
-  const RoundingModel rounding = infer_rounding(context, source, whitener, levels(n - 1));
-  const Storage storage = rounding.storage;
-  const JacobiSvd<S> svd =
-      compute_svd(scale_rows(invert_positive(rounding.noise), whitener.coloring));
+  const Vector<double>& scale = whitener.channels.scale;
+  const Vector<double> measured_noise =
+      measure_rounding_noise(context, source, scale, levels(n - 1));
+  Vector<double> hidden_noise = whitener.compute_root_mean_squares();
+  scale_values(get_reals(hidden_noise), float_noise);
+  const Vector<double> noise = make_vector(
+      scale.size(), [&](Index i) { return std::max(measured_noise(i), hidden_noise(i)); });
+  const JacobiSvd<S> svd = compute_svd(scale_rows(invert_positive(noise), whitener.coloring));
   const Vector<double> t = svd.compute_singular_values();
-  const auto is_signal = [&](Index k) {
-    // A fine grid holds no exact lattice, though discrete sources make its errors dependent.
-    if (storage == Storage::quantized && t(0) > 1000 && t(k) < 1.3) return false;
-    const Matrix<S> axes = copy_rows(compute_adjoint(svd.rotation), 0, k + 1);
-    const Matrix<S> x = draw_subsample(context, source, 20'000, 0);
-    Matrix<S> z = whitener.compute_outputs(context, axes, AnySource(x));
-    if (storage == Storage::quantized) {
-      const Matrix<S> filter = multiply_matrices(copy_rows(axes, k, k + 1), whitener.whitening);
-      remove_truncation_bias(z, scale_columns(filter, rounding.noise), x);
-    }
-    return is_asymmetric_given_others(transpose_matrix(z));
-  };
-  for (Index k = n - dependency_count; k < n; ++k) {
-    const bool is_below_rounding = storage == Storage::single_precision && t(k) < 2;
+  const Matrix<S> axes = compute_adjoint(svd.rotation);
+  for (Index k = first_dependency; k < n; ++k) {
     const double gap = t(k - 1) / t(k);
-    if (is_below_rounding || (is_noise_level(storage, t(k), gap, n - k, n) && !is_signal(k))) {
-      whitener.restrict_to_axes(svd.rotation, k);
-      whitener.rank = k;
-      whitener.rank_is_uncertain = gap < 30 || t(k) > 100;
-      return;
+    if (!(gap > small_gap)) continue;
+    const Matrix<S> filter = multiply_matrices(copy_rows(axes, k, k + 1), whitener.whitening);
+    const auto compute_level = [&](const Vector<double>& errors) {
+      return 1 / compute_row_norms(scale_columns(filter, errors))(0);
+    };
+    const double level = compute_level(measured_noise);
+    const double float_level = compute_level(hidden_noise);
+    // An error that all channels share, as that of a common reference, adds up to √n.
+    const bool is_rounding = level < (gap > large_gap ? 2 + std::sqrt(n) : noise_margin);
+    // The values may have been floats before they were filtered, so the level is only roughly
+    // known, and a higher one needs a larger gap. With few channels, any ill-conditioned mixing
+    // matrix has one.
+    const bool is_float_arithmetic = gap > std::max(large_gap, float_level * float_level) &&
+                                     large_gap * float_level > 1 &&
+                                     (std::isfinite(level) || (n > 3 && gap > 1e4));
+    if (!is_rounding && !is_float_arithmetic) {
+      whitener.rank_is_uncertain = whitener.rank_is_uncertain || level < large_gap;
+      continue;
     }
-    if ((t(k) < 100 && t(k) > 0.1 && gap > 30) || (storage == Storage::quantized && t(k) < 1.3))
-      whitener.rank_is_uncertain = true;
+    // Discrete sources make their rounding errors dependent, but a fine grid holds no exact data.
+    // Truncation doubles the error.
+    bool is_signal = false;
+    if (!(level < 2 && gap > large_gap * large_gap)) {
+      const Matrix<S> x = draw_subsample(context, source, 20'000, 0);
+      Matrix<S> z = whitener.compute_outputs(context, copy_rows(axes, 0, k + 1), AnySource(x));
+      is_signal =
+          !is_rounding && is_independent_source(copy_rows(z, k, k + 1), scale_rows(scale, x));
+      if (is_rounding) remove_truncation_bias(z, scale_columns(filter, measured_noise), x);
+      is_signal = is_signal || is_asymmetric_given_others(z);
+    }
+    whitener.rank_is_uncertain = whitener.rank_is_uncertain || is_signal || gap < large_gap;
+    if (is_signal) continue;
+    whitener.restrict_to_axes(svd.rotation, k);
+    whitener.rank = k;
+    return;
   }
 }
 

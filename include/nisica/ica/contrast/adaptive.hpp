@@ -4,6 +4,7 @@
 #include <nisica/ica/contrast/classic.hpp>
 #include <nisica/ica/contrast/elementwise.hpp>
 #include <nisica/ica/contrast/modulus.hpp>
+#include <nisica/ica/contrast/negentropy_loss.hpp>
 #include <nisica/ica/contrast/spline_loss.hpp>
 #include <nisica/ica/contrast/traits.hpp>
 #include <nisica/marginal/log_spline.hpp>
@@ -69,31 +70,30 @@ struct Adaptive : detail::PartlySignedContrast {
 
 namespace detail {
 
-/// The default for complex data: Noncircular, with pairwise rotations, and with the fourth cumulant
-/// E|y|⁴ − 2 − |E y²|² as the loss of sub-Gaussian components. Neither sign of Noncircular is
-/// stable at a real-valued sub-Gaussian source, such as a uniform one.
-struct AdaptiveNoncircular : Noncircular, PartlySignedContrast {
-  std::vector<bool> is_sub_gaussian = {};
+/// The default for complex data: Noncircular for the components that are symmetric and
+/// super-Gaussian, and the tangent of the negentropy for the others.
+struct AdaptiveNoncircular : Noncircular {
+  /// A negentropy of zero marks a row that has no tangent.
+  NegentropyLoss<Complex> loss{0};
 
-  void prepare(Index rows) { is_sub_gaussian.assign(static_cast<std::size_t>(rows), false); }
-  bool has_fixed_sign(Index row) const { return is_sub_gaussian[row]; }
+  static constexpr bool switches_sign = false;
+
+  void prepare(Index rows) { loss = NegentropyLoss<Complex>(rows); }
 
   template <Wanted requested, ComplexScalar S>
   void evaluate(Tile<S> y, RowSums& sums) const {
+    const auto compute_terms =
+        [epsilon = smoothing]<class B>(B value, Index /*sample_index*/) NISICA_INLINE_CALLS {
+          const auto inverse = 1 / sqrt(norm(value) + epsilon);
+          return compute_radial_terms(value, (norm(value) + epsilon) * inverse, inverse,
+                                      -inverse * inverse * inverse);
+        };
     for (Index row = 0; row < y.rows(); ++row) {
-      // The objective adds the term −noncircularity · |E y²|².
-      const auto compute_terms = [weight = noncircularity, epsilon = smoothing,
-                                  is_quartic = has_fixed_sign(row)]<class B>(
-                                     B value, Index /*sample_index*/) NISICA_INLINE_CALLS {
-        const auto power = norm(value);
-        if (is_quartic)
-          return compute_radial_terms(value, weight * (power * power - 2), 4 * weight * power,
-                                      8 * weight);
-        const auto inverse = 1 / sqrt(power + epsilon);
-        return compute_radial_terms(value, (power + epsilon) * inverse, inverse,
-                                    -inverse * inverse * inverse);
-      };
-      evaluate_row<requested>(y, row, sums, compute_terms);
+      if (loss.tangents[row].negentropy > 0) {
+        evaluate_tangent_row(y, row, sums, loss.tangents[row]);
+      } else {
+        evaluate_row<requested>(y, row, sums, compute_terms);
+      }
     }
   }
 };

@@ -26,10 +26,13 @@ struct RowSums {
   Vector<double> slope;
   /// ∂ψᵢ/∂ȳᵢ; complex data only.
   Vector<Complex> conjugate_slope;
+  /// For the library's own contrasts: further sums, with a column for each row.
+  Matrix<double> statistics;
 
-  explicit RowSums(Index row_count)
+  [[gnu::noinline]] explicit RowSums(Index row_count, Index statistic_count = 0)
       : loss(detail::make_constant_vector(row_count, 0)), slope(loss),
-        conjugate_slope(detail::make_constant_vector<Complex>(row_count, 0)) {}
+        conjugate_slope(detail::make_constant_vector<Complex>(row_count, 0)),
+        statistics(detail::make_zero_matrix<double>(statistic_count, row_count)) {}
 };
 
 /// A loss on a tile of outputs, for data of scalar type S.

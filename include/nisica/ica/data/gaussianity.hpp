@@ -40,6 +40,23 @@ NISICA_COLD std::vector<NonGaussianity> screen_outputs(const WhitenedData<S>& da
   return measure_non_gaussianity(data, scale_rows(factors, std::move(filters)), pass);
 }
 
+/// With half of an output's variance in a tail, the mean of exp(−|y|²/2) is at least 0.798, against
+/// 0.76 for a Laplace source.
+inline constexpr double sparse_kernel = 0.785;
+
+inline bool is_sparse(const NonGaussianity& shape) {
+  return shape.is_mostly_constant() || shape.get_mean_kernel() > sparse_kernel;
+}
+
+NISICA_COLD inline std::vector<Index> list_outputs(const std::vector<NonGaussianity>& shapes,
+                                                   bool (*predicate)(const NonGaussianity&)) {
+  std::vector<Index> rows;
+  for (Index row = 0; row < std::ssize(shapes); ++row) {
+    if (predicate(shapes[row])) rows.push_back(row);
+  }
+  return rows;
+}
+
 /// In standard errors, for d real dimensions: 4 + 1.4 √d. The second term is what a fit finds in
 /// Gaussian noise by seeking its least Gaussian directions, as measured for d from 2 to 128.
 template <ParameterScalar S>

@@ -72,6 +72,16 @@ public:
     return copy;
   }
 
+  /// The outputs of the orthonormal `rows`, as white data whose passes count with these.
+  NISICA_COLD WhitenedData restrict_to_rows(const Matrix<S>& rows) const {
+    Whitener<S> whitener = *whitener_;
+    whitener.restrict_to_axes(compute_adjoint(rows), rows.rows());
+    WhitenedData restricted(context_, source_, std::move(whitener), seed_);
+    restricted.share_pass_count(*this);
+    restricted.fill_cache();
+    return restricted;
+  }
+
   /// From now on, passes over this data and over `other` have one count.
   void share_pass_count(const WhitenedData& other) {
     read_sample_count_ = other.read_sample_count_;

@@ -1,11 +1,11 @@
-// Adapts the default fit to its sources: finds the outputs that the initial contrast suits badly,
-// rotates them out of wrong optima, and learns their densities.
+// Adapts the default fit to its sources: finds the outputs that its fixed loss suits badly, and
+// learns a loss for each.
 #pragma once
 
 #include <nisica/ica/contrast/adaptive.hpp>
 #include <nisica/ica/data/gaussianity.hpp>
 #include <nisica/ica/data/subset.hpp>
-#include <nisica/ica/search/pair_search.hpp>
+#include <nisica/ica/objective/pass.hpp>
 #include <nisica/marginal/log_spline.hpp>
 
 #include <algorithm>
@@ -23,22 +23,6 @@ inline bool is_symmetric_super_gaussian(const NonGaussianity& shape) {
   const double even = shape.get_even_excess();
   return even > 4 * shape.compute_even_error() &&
          shape.get_odd_excess() < std::max(3.5 * shape.compute_odd_error(), 0.6 * even);
-}
-
-/// Runs the pairwise search on the rows of `w` that the initial contrast suits badly. Returns those
-/// rows, and any that were rotated with them.
-template <ParameterScalar S>
-NISICA_COLD std::vector<Index> search_pair_rotations(const WhitenedData<S>& data, Matrix<S>& w) {
-  const std::vector<NonGaussianity> shapes = screen_outputs(data, w);
-  std::vector<bool> is_unsuited(shapes.size());
-  for (Index i = 0; i < w.rows(); ++i) is_unsuited[i] = !is_symmetric_super_gaussian(shapes[i]);
-  if (std::count(is_unsuited.begin(), is_unsuited.end(), true) == 0) return {};
-  PairSearch<S>(data, w, shapes[0].get_ignored_fraction()).rotate_pairs(is_unsuited);
-  std::vector<Index> rows;
-  for (Index row = 0; row < w.rows(); ++row) {
-    if (is_unsuited[row]) rows.push_back(row);
-  }
-  return rows;
 }
 
 /// One histogram per row, as a column, in the bins of that row's model.
@@ -118,15 +102,19 @@ NISICA_COLD bool adapt_contrast(Adaptive& contrast, const WhitenedData<S>& data,
   return !rows.empty();
 }
 
-/// Selects the loss of each row by the sign of its kurtosis. Returns whether one has changed.
+/// Gives each of `rows` the tangent of its output's negentropy.
 template <std::same_as<Complex> S>
 NISICA_COLD bool adapt_contrast(AdaptiveNoncircular& contrast, const WhitenedData<S>& data,
-                                const DataSubset<S>& /*subset*/, const Matrix<S>& w,
-                                const std::vector<Index>& /*rows*/) {
-  const std::vector<bool> previous = contrast.is_sub_gaussian;
-  for (Index row = 0; const NonGaussianity& shape : screen_outputs(data, w))
-    contrast.is_sub_gaussian[row++] = shape.get_even_excess() < 0;
-  return contrast.is_sub_gaussian != previous;
+                                const DataSubset<S>& subset, const Matrix<S>& w,
+                                const std::vector<Index>& rows) {
+  LossAdapter<S, NegentropyLoss<S>> adapted(NegentropyLoss<S>(std::ssize(rows)));
+  adapted.contrast.update(run_pass(data, subset.pass, adapted,
+                                   select_rows(subset.include_rewhitening(w), rows),
+                                   PassOperand::outputs, NegentropyLoss<S>::statistic_count)
+                              .rows.statistics);
+  for (Index k = 0; const Index row : rows)
+    contrast.loss.tangents[row] = adapted.contrast.tangents[k++];
+  return true;
 }
 
 } // namespace nisica::detail

@@ -30,41 +30,30 @@ public:
                                options_.start.is_empty(), options_.tolerance,
                                options_.max_iterations};
     auto minimizer = std::make_unique<Minimizer<S>>(data, contrast, solver);
-    return run_plan(plan_fit(data.get_passes(), settings), options_.max_iterations,
+    return run_plan(plan_fit(data.get_passes(), settings), options_.max_iterations, data,
                     std::move(minimizer),
                     make_initial_unmixing(data, options_, settings.solver.is_unitary));
   }
 
-  /// An approximate fit, from a random start.
+  /// An approximate fit, from a random start. It cannot be resumed, so it has its own iteration
+  /// limit: under a lower one, a call that is resumed again and again would never test its
+  /// outliers.
   NISICA_COLD Solution<S> fit_coarsely(const WhitenedData<S>& data) {
+    constexpr int max_iterations = 100;
     Random random(options_.seed);
-    return run_coarse_plan(plan_coarse_fit, PlanBuilder::max_coarse_iterations, data,
-                           random_unitary<S>(data.get_component_count(), random));
-  }
-
-  /// The unitary `start` after a few steps on a subsample.
-  Solution<S> refine_coarsely(const WhitenedData<S>& data, Matrix<S> start) {
-    constexpr int step_count = 10;
-    return run_coarse_plan(plan_refinement, step_count, data, std::move(start));
+    return run_plan(plan_coarse_fit(data.get_passes(), max_iterations), max_iterations, data,
+                    nullptr, random_unitary<S>(data.get_component_count(), random));
   }
 
 private:
   NISICA_COLD Solution<S> run_plan(const Plan& plan, int max_iterations,
+                                   const WhitenedData<S>& data,
                                    std::unique_ptr<Minimizer<S>> minimizer, Matrix<S> start) {
     Solution<S> solution{std::move(start), ProgressMonitor(callback_, start_time_),
                          std::move(minimizer)};
-    run_stages(plan, is_cancelled_ ? 0 : max_iterations, solution);
+    run_stages(plan, data, is_cancelled_ ? 0 : max_iterations, solution);
     is_cancelled_ = is_cancelled_ || solution.monitor.is_cancelled();
     return solution;
-  }
-
-  /// `step_count` replaces IcaOptions::max_iterations. These fits cannot be resumed, so under a
-  /// lower limit a call that is resumed again and again would never test its outliers.
-  NISICA_COLD Solution<S> run_coarse_plan(Plan (*make_plan)(const PassSelector&, double, int),
-                                          int step_count, const WhitenedData<S>& data,
-                                          Matrix<S> start) {
-    return run_plan(make_plan(data.get_passes(), options_.tolerance, step_count), step_count,
-                    make_initial_minimizer(data), std::move(start));
   }
 
   const IcaOptions& options_;

@@ -47,6 +47,7 @@ public:
     next_pass_ = next_pass;
     gradient_tolerance_ = gradient_tolerance;
     previous_gradient_norm_ = 0;
+    is_first_point_ = true;
     adapted_rows_.clear();
     refits_.restart_round();
   }
@@ -62,7 +63,11 @@ public:
   /// A PointReviewer for `objective`.
   NISICA_COLD Review review_point(IcaObjective<S>& objective, Matrix<S>& w,
                                   const IcaEvaluation<S>& evaluation, bool is_stopping) {
-    if (switch_signs(objective, evaluation)) return Review::changed;
+    // The default contrast's signs are fixed during a stage, so that it cannot cycle.
+    const bool is_first_point = std::exchange(is_first_point_, false);
+    if ((is_first_point || !objective.get_contrast().get_properties().is_adaptive) &&
+        switch_signs(objective, evaluation))
+      return Review::changed;
     const PassConfiguration pass = objective.get_subset().pass;
     if (pass == next_pass_) return Review::finished;
 
@@ -168,6 +173,7 @@ private:
   std::optional<PassConfiguration> next_pass_;
   double gradient_tolerance_ = 0;
   double previous_gradient_norm_ = 0;
+  bool is_first_point_ = true;
   Index step_count_ = 0;
   RefitSchedule<S> refits_;
   /// Empty unless the stage adapts the default contrast.

@@ -6,6 +6,8 @@
 #include <nisica/ica/driver/plan.hpp>
 #include <nisica/ica/driver/stage_controller.hpp>
 #include <nisica/ica/search/block_deflation.hpp>
+#include <nisica/ica/search/negentropy_ascent.hpp>
+#include <nisica/ica/search/pair_search.hpp>
 #include <nisica/ica/solver/any_solver.hpp>
 
 #include <algorithm>
@@ -30,26 +32,64 @@ struct Minimizer {
         solver(prototype.clone()) {}
 };
 
-/// The default contrast and solver.
-template <ParameterScalar S>
-NISICA_COLD std::unique_ptr<Minimizer<S>> make_initial_minimizer(const WhitenedData<S>& data) {
-  static const Hybrid solver;
-  return std::make_unique<Minimizer<S>>(data, *make_any_contrast<S>(AdaptiveContrast<S>{}),
-                                        *make_any_solver<S>(solver));
-}
-
 /// The state that passes from one stage to the next.
 template <ParameterScalar S>
 struct Solution {
   /// The unmixing matrix of the white data.
   Matrix<S> w;
   ProgressMonitor monitor;
-  /// That of Stage::Method::requested.
+  /// Null in a coarse fit.
   std::unique_ptr<Minimizer<S>> minimizer;
   Status status = Status::converged;
-  /// The outputs of the final `w`, on a subsample.
+  /// The outputs of `w`, on a subsample; or empty if `w` has changed since they were measured.
   std::vector<NonGaussianity> screening = {};
+
+  const std::vector<NonGaussianity>& update_screening(const WhitenedData<S>& data) {
+    if (screening.empty()) screening = screen_outputs(data, w);
+    return screening;
+  }
 };
+
+/// Runs a stage of kind `ascend`. Returns false, and does nothing, if its pass reads an
+/// unrepresentative subsample.
+template <ParameterScalar S>
+NISICA_COLD bool run_ascent(const Stage& stage, const WhitenedData<S>& data,
+                            Solution<S>& solution) {
+  const std::optional<DataSubset<S>> subset = make_subset(data, stage.pass);
+  if (!subset) return false;
+  solution.screening.clear();
+  NegentropyAscent<S> ascent(data, *subset, solution.w);
+  iterate(ascent, stage.stopping_rule, solution.monitor);
+  return true;
+}
+
+/// Runs a stage of kind `search_pairs`. Returns whether the solution is in doubt.
+template <ParameterScalar S>
+NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_first_search,
+                                 Solution<S>& solution) {
+  const std::vector<NonGaussianity>& shapes = solution.update_screening(data);
+  // Between symmetric super-Gaussian sources, a minimization that follows has no wrong optimum, and
+  // between sparse ones the negentropy is no guide.
+  std::vector<bool> is_suspect(shapes.size());
+  for (std::size_t i = 0; i < shapes.size(); ++i)
+    is_suspect[i] = shapes[i].get_mean_kernel() < sparse_kernel &&
+                    !(solution.minimizer && is_symmetric_super_gaussian(shapes[i]));
+  if (std::count(is_suspect.begin(), is_suspect.end(), true) == 0) return false;
+  const Matrix<S> y = sample_varying_outputs(data, solution.w, shapes[0].get_ignored_fraction());
+  if (rotate_dependent_pairs(data.get_context(), y, is_suspect, solution.w)) {
+    solution.screening.clear();
+    return true;
+  }
+  if (!is_first_search) return false;
+  // The first ascent may have seen too few samples, or stopped where outputs are still mixtures of
+  // many sources. Those are almost Gaussian, and almost independent of each other.
+  const double threshold = get_significance_threshold<S>(y.rows());
+  return data.get_passes().select_cheapest_pass(get_start_sample_count(y.rows())).stride >=
+             min_start_stride ||
+         std::count_if(shapes.begin(), shapes.end(), [&](const NonGaussianity& shape) {
+           return !shape.is_significant(threshold);
+         }) > 1;
+}
 
 /// Runs a stage of kind `minimize` or `adapt`. Returns false, and does nothing, if its pass reads
 /// an unrepresentative subsample.
@@ -69,9 +109,13 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer,
   objective.set_subset(std::move(*subset));
   controller.start_stage(stage.next_pass, rule.gradient_tolerance);
   if (stage.kind == Stage::Kind::adapt) {
-    std::vector<Index> rows = search_pair_rotations(data, solution.w);
+    std::vector<Index> rows =
+        list_outputs(solution.update_screening(data), [](const NonGaussianity& shape) {
+          return !is_symmetric_super_gaussian(shape);
+        });
     if (!controller.start_adaptation(objective, solution.w, std::move(rows))) return true;
   }
+  solution.screening.clear();
   solution.status = minimizer.solver->solve(
       objective, solution.w, rule, solution.monitor,
       [&](Matrix<S>& w, const IcaEvaluation<S>& evaluation, bool is_stopping) {
@@ -80,44 +124,70 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer,
   return true;
 }
 
+/// Runs a stage of kind `separate_sparse`: minimizes the default's fixed loss within the span of
+/// the sparse outputs. The negentropy's functions vanish at their rare events, and that loss does
+/// not.
+template <ParameterScalar S>
+NISICA_COLD void separate_sparse_outputs(const Stage& stage, const WhitenedData<S>& data,
+                                         Solution<S>& solution) {
+  constexpr int max_step_count = 50; // dependent sources would take hundreds
+  const std::vector<Index> rows = list_outputs(solution.update_screening(data), is_sparse);
+  if (rows.size() < 2) return;
+  const bool is_subspace = std::ssize(rows) < solution.w.rows();
+  const Matrix<S> axes = select_rows(solution.w, rows);
+  const WhitenedData<S> subspace = is_subspace ? data.restrict_to_rows(axes) : data;
+  static const Hybrid solver;
+  Minimizer<S> minimizer(subspace, *make_any_contrast<S>(AdaptiveContrast<S>{}),
+                         *make_any_solver<S>(solver));
+  Matrix<S> w = is_subspace ? make_identity<S>(axes.rows()) : axes;
+  Stage minimization = stage;
+  minimization.pass =
+      subspace.get_passes().lower_precision(subspace.get_passes().select_full_pass());
+  minimization.stopping_rule.max_iterations = std::min(
+      stage.stopping_rule.max_iterations, solution.monitor.get_iteration_count() + max_step_count);
+  std::swap(w, solution.w);
+  run_minimization(minimization, minimizer, solution);
+  std::swap(w, solution.w);
+  if (is_subspace) w = multiply_matrices(w, axes);
+  for (Index k = 0; k < w.rows(); ++k) overwrite_rows(solution.w, rows[k], copy_rows(w, k, k + 1));
+}
+
 /// Runs the stages in order. Once the callback cancels or `max_iterations` is reached, only the
 /// final ones run.
 template <ParameterScalar S>
-NISICA_COLD void run_stages(const Plan& plan, int max_iterations, Solution<S>& solution) {
+NISICA_COLD void run_stages(const Plan& plan, const WhitenedData<S>& data, int max_iterations,
+                            Solution<S>& solution) {
   using enum Stage::Kind;
   using enum Stage::Condition;
-  const IcaObjective<S>& objective = solution.minimizer->objective;
-  const WhitenedData<S>& data = objective.get_data();
   ProgressMonitor& monitor = solution.monitor;
   Matrix<S>& w = solution.w;
-  std::unique_ptr<Minimizer<S>> initial_minimizer;
+  bool is_in_doubt = false;
   bool has_skipped = false;
   for (const Stage& stage : plan) {
     const bool is_stopping =
         monitor.is_cancelled() || monitor.get_iteration_count() >= max_iterations;
-    if ((is_stopping && !stage.is_final) ||
-        (stage.condition == at_start && monitor.get_iteration_count() > 0) ||
+    if ((is_stopping && !stage.is_final) || (stage.condition == after_doubt && !is_in_doubt) ||
         (stage.condition == after_skip && !has_skipped) ||
         (stage.condition == after_stall && solution.status != Status::stalled))
       continue;
-    const bool is_initial = stage.method == Stage::Method::initial;
-    if (is_initial && !initial_minimizer) initial_minimizer = make_initial_minimizer(data);
     switch (stage.kind) {
     case deflate_blocks: w = BlockDeflation<S>(data, std::move(w)).run(); break;
-    case search_pairs: search_pair_rotations(data, w); break;
-    case order_rows:
+    case ascend: has_skipped = !run_ascent(stage, data, solution); break;
+    case separate_sparse: separate_sparse_outputs(stage, data, solution); break;
+    case search_pairs: is_in_doubt = run_pair_search(data, !is_in_doubt, solution); break;
+    case order_rows: {
+      const IcaObjective<S>& objective = solution.minimizer->objective;
       w = select_rows(w, objective.get_contrast().order_rows(objective, w, data.get_seed()));
       break;
+    }
     case calibrate_values:
       if constexpr (RealScalar<S>) monitor.calibrate_values(-estimate_negentropy(data, w));
       break;
     case minimize:
-    case adapt:
-      has_skipped =
-          !run_minimization(stage, is_initial ? *initial_minimizer : *solution.minimizer, solution);
+    case adapt: has_skipped = !run_minimization(stage, *solution.minimizer, solution);
     }
   }
-  solution.screening = screen_outputs(data, w);
+  solution.update_screening(data);
 }
 
 } // namespace nisica::detail

@@ -34,15 +34,19 @@ struct AxisAccumulator {
 
   template <ParameterScalar S>
   void add_tile(Tile<S> y, Index first) {
-    const OffAxisTest is_off_axis(y.rows());
     for (Index index = 0; index < y.samples(); ++index) {
-      const SampleEnergy energy = measure_energy(y, index);
-      if (is_off_axis(energy)) {
-        sums.off_axis_energy += energy.total;
+      double total = 0;
+      double maximum = 0;
+      for (Index row = 0; row < y.rows(); ++row) {
+        total += std::norm(y(row, index));
+        maximum = std::max(maximum, std::norm(y(row, index)));
+      }
+      if (is_off_axis(maximum, total, y.rows())) {
+        sums.off_axis_energy += total;
         ++sums.off_axis_fraction;
         sums.off_axis_samples.push_back(first + index);
       } else {
-        sums.on_axis_energy += energy.total;
+        sums.on_axis_energy += total;
       }
     }
   }

@@ -28,7 +28,10 @@ NISICA_COLD IcaFit<S> fit_whitened_data(WhitenedData<S>& data, const AnyContrast
                                ? runner.fit_coarsely(data)
                                : runner.fit(data, contrast, solver);
     const std::optional<std::vector<Index>> outliers =
-        excludes_outliers ? find_outliers(solution, runner) : std::nullopt;
+        excludes_outliers
+            ? find_outliers(data, solution, solver.get_properties().separates_gaussian_sources,
+                            runner)
+            : std::nullopt;
     if (!outliers) {
       check_rank("ica", components, data.get_whitener().rank);
       if (runner.is_cancelled() && !solution.monitor.is_cancelled())

@@ -20,8 +20,9 @@ struct PartialStep {
 /// One pass for y = rows · z, where `rows` is k x n.
 template <ParameterScalar S>
 PartialStep<S> compute_partial_step(const WhitenedData<S>& data, PassConfiguration pass,
-                                    const AnyLoss<S>& loss, const Matrix<S>& rows) {
-  const PassSums<S> means = run_pass(data, pass, loss, rows, PassOperand::inputs);
+                                    const AnyLoss<S>& loss, const Matrix<S>& rows,
+                                    Index statistic_count = 0) {
+  const PassSums<S> means = run_pass(data, pass, loss, rows, PassOperand::inputs, statistic_count);
   const Matrix<S> gradient = compute_adjoint(means.gradient_adjoint);
   return {means.rows, gradient, compute_fixed_point_update(gradient, means.rows.slope, rows)};
 }

@@ -24,7 +24,7 @@ struct PassSums {
   RowSums rows;
 
   void list_fields(FieldList& fields) {
-    fields.add(gradient_adjoint, rows.loss, rows.slope, rows.conjugate_slope);
+    fields.add(gradient_adjoint, rows.loss, rows.slope, rows.conjugate_slope, rows.statistics);
   }
 };
 
@@ -41,11 +41,13 @@ class PassAccumulator {
 
 public:
   [[gnu::noinline]] PassAccumulator(const AnyLoss<S>& loss, const PackedMatrix<T>& filters,
-                                    PassOperand operand, Arithmetic arithmetic)
+                                    PassOperand operand, Arithmetic arithmetic,
+                                    Index statistic_count)
       : loss_(loss), operand_(operand),
         operand_row_count_(operand == PassOperand::inputs ? filters.cols() : filters.rows()),
         estimates_slope_(!loss.has_slope()), apply_filters_(filters),
-        outer_product_(filters.rows(), operand_row_count_, arithmetic), sums_(filters.rows()),
+        outer_product_(filters.rows(), operand_row_count_, arithmetic),
+        sums_(filters.rows(), statistic_count),
         slope_estimator_(estimates_slope_ ? filters.rows() : 0) {}
 
   void add_tile(Tile<T> x, Index /*first*/) {
@@ -62,7 +64,8 @@ public:
     outer_product_.extract_sum(result.gradient_adjoint.data());
     // Reusing the buffers keeps them from sharing a cache line with another thread's.
     for (const std::span<double> sums :
-         {get_reals(sums_.loss), get_reals(sums_.slope), get_reals(sums_.conjugate_slope)})
+         {get_reals(sums_.loss), get_reals(sums_.slope), get_reals(sums_.conjugate_slope),
+          get_reals(sums_.statistics)})
       std::fill(sums.begin(), sums.end(), 0.0);
     return result;
   }
@@ -82,13 +85,14 @@ private:
 template <ParameterScalar S>
 [[gnu::noinline]] PassSums<S> run_pass(const WhitenedData<S>& data, PassConfiguration pass,
                                        const AnyLoss<S>& loss, const Matrix<S>& w,
-                                       PassOperand operand) {
+                                       PassOperand operand, Index statistic_count = 0) {
   const Matrix<S> filters = data.include_whitening(w, pass);
   const Index cost = real_product_count<S> * w.rows() * (filters.cols() + w.cols() + 50);
   Reduction<PassSums<S>> sums = data.visit_inputs(pass, [&]<class T>(const TileSource<T>& x) {
     const PackedMatrix<T> packed(filters.data(), filters.rows(), filters.cols(), pass.arithmetic);
-    return reduce_tiles(data.get_context(), x, cost,
-                        [&] { return PassAccumulator<T>(loss, packed, operand, pass.arithmetic); });
+    return reduce_tiles(data.get_context(), x, cost, [&] {
+      return PassAccumulator<T>(loss, packed, operand, pass.arithmetic, statistic_count);
+    });
   });
   data.count_read_samples(sums.sample_count);
   PassSums<S> means = std::move(sums).compute_means();

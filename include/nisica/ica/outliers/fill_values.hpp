@@ -5,7 +5,7 @@
 #include <nisica/data/subsample.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/ica/data/whitened_data.hpp>
-#include <nisica/statistics/non_gaussianity.hpp>
+#include <nisica/ica/outliers/proposal.hpp>
 #include <nisica/statistics/robust_scale.hpp>
 
 #include <algorithm>
@@ -20,12 +20,11 @@ namespace nisica::detail {
 struct FillValue {
   Index channel;
   double value;
-  /// Its fraction of the samples.
-  double fraction;
+  /// From the median of the other values, in units of their interquartile range.
+  double distance;
 };
 
-/// The most frequent of `values`, if it is at least 2% of them, and further from the median of the
-/// others than 8 times their 85th percentile of that distance. The others must be continuous data.
+/// The most frequent of `values`, if it is a point mass in continuous data.
 [[gnu::noinline]] inline std::optional<FillValue> find_fill_value(Index channel,
                                                                   std::vector<double> values) {
   const Index count = std::ssize(values);
@@ -38,29 +37,22 @@ struct FillValue {
     first = last;
   }
   const Index mode_count = mode.second - mode.first;
-  if (mode_count < 2 || 50 * mode_count < count || distinct_count < 16) return std::nullopt;
+  constexpr Index min_excess = 8; // over the mean multiplicity of the other values
+  if (distinct_count < 2 || mode_count * (distinct_count - 1) < min_excess * (count - mode_count))
+    return std::nullopt;
   const double value = *mode.first;
   values.erase(mode.first, mode.second);
-  const auto [median, squared_radius] = estimate_robust_scale<double>(values);
-  if (!(std::abs(value - median) > 8 * std::sqrt(squared_radius))) return std::nullopt;
-  return FillValue{channel, value, static_cast<double>(mode_count) / static_cast<double>(count)};
+  const auto [median, deviation] = estimate_robust_scale<double>(values);
+  const double distance = std::abs(value - median) / (2 * deviation);
+  return FillValue{channel, value, distance};
 }
 
-/// Whether an output is close to two-valued, as one that follows a fill value is. The limits lie
-/// beyond the Laplace, uniform and half-normal distributions.
-inline bool is_two_valued(const NonGaussianity& shape) {
-  return shape.get_ignored_fraction() > 0.01 || shape.get_odd_excess() > 0.15 ||
-         shape.get_mean_kernel() > 0.785 || shape.get_mean_kernel() < 0.635;
-}
-
-/// This rank's samples with a fill value in any channel. `screening` describes a fit's outputs.
+/// The samples with a fill value in any channel.
 template <ParameterScalar S>
-NISICA_COLD std::vector<Index> find_filled_samples(const WhitenedData<S>& data,
-                                                   const std::vector<NonGaussianity>& screening) {
-  if (screening.size() < 2 || std::none_of(screening.begin(), screening.end(), is_two_valued))
-    return {};
+NISICA_COLD Proposal propose_filled_samples(const WhitenedData<S>& data) {
+  constexpr Index sample_count = 256; // enough to find a value that 3% of the samples have
   const AnySource<S>& source = data.get_source();
-  const Matrix<S> samples = draw_subsample(data.get_context(), source, 400, 0);
+  const Matrix<S> samples = draw_subsample(data.get_context(), source, sample_count, 0);
   std::vector<FillValue> fills;
   for (Index i = 0; i < samples.rows(); ++i) {
     // The scale keeps squares from overflowing, and is exact.
@@ -72,9 +64,11 @@ NISICA_COLD std::vector<Index> find_filled_samples(const WhitenedData<S>& data,
       fills.push_back(*fill);
     }
   }
-  // A value that dominates only some channels is the resting level of unmixed sparse sources.
-  if (std::ssize(fills) < samples.rows())
-    std::erase_if(fills, [](const FillValue& fill) { return fill.fraction > 0.5; });
+  // Sources with point masses have one in common, which every channel shows.
+  const double min_distance = std::ssize(fills) == samples.rows() ? isolation_ratio : 2;
+  std::erase_if(fills, [&](const FillValue& fill) {
+    return !(fill.distance > min_distance && std::isfinite(fill.distance));
+  });
   if (fills.empty()) return {};
 
   std::vector<char> is_filled(static_cast<std::size_t>(source.cols()));
@@ -87,11 +81,10 @@ NISICA_COLD std::vector<Index> find_filled_samples(const WhitenedData<S>& data,
       }
     };
   });
-  std::vector<Index> indices;
-  for (Index t = 0; t < source.cols(); ++t) {
-    if (is_filled[t] != 0) indices.push_back(t);
-  }
-  return indices;
+  const bool is_isolated = std::all_of(fills.begin(), fills.end(), [](const FillValue& fill) {
+    return fill.distance > isolation_ratio;
+  });
+  return {list_samples_above(is_filled, 0), is_isolated};
 }
 
 } // namespace nisica::detail

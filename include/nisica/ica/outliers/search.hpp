@@ -3,58 +3,66 @@
 #pragma once
 
 #include <nisica/ica/driver/fit_runner.hpp>
-#include <nisica/ica/outliers/candidate_test.hpp>
-#include <nisica/ica/outliers/candidates.hpp>
+#include <nisica/ica/outliers/comparison.hpp>
+#include <nisica/ica/outliers/distant_samples.hpp>
 #include <nisica/ica/outliers/fill_values.hpp>
+#include <nisica/ica/outliers/output_owners.hpp>
 
+#include <algorithm>
 #include <optional>
-#include <utility>
 #include <vector>
 
 namespace nisica::detail {
 
-/// Sets `outliers` to this rank's first non-empty kind of outliers, and returns whether any rank
-/// has some. `extreme_test` receives the test of extreme samples, if one is made.
+/// This rank's samples of the first proposal that the comparison accepts; or nothing if it accepts
+/// none, or if a fit was cancelled. An output that outliers have taken is sparse, or two-valued
+/// and so not a symmetric super-Gaussian one. Without such outputs, nothing is proposed.
 template <ParameterScalar S>
-NISICA_COLD bool test_solution(const Solution<S>& solution, FitRunner<S>& runner,
-                               std::vector<Index>& outliers,
-                               std::optional<OutlierTest<S>>& extreme_test) {
-  const WhitenedData<S>& data = solution.minimizer->objective.get_data();
-  const auto has_outliers = [&] {
-    return count_on_all_ranks(data.get_context(), std::ssize(outliers)) > 0;
+NISICA_COLD std::optional<std::vector<Index>>
+find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
+              bool separates_gaussian_sources, FitRunner<S>& runner) {
+  const std::vector<NonGaussianity>& shapes = solution.screening;
+  const bool has_sparse_output = std::any_of(shapes.begin(), shapes.end(), is_sparse);
+  if (runner.is_cancelled() ||
+      (!has_sparse_output && shapes[0].get_ignored_fraction() == 0 &&
+       std::all_of(shapes.begin(), shapes.end(), is_symmetric_super_gaussian)))
+    return std::nullopt;
+  std::optional<std::vector<Index>> outliers;
+  // Returns whether it has accepted `proposal`, with no sign that a source went with it: the rank
+  // holds, no output is noise, and few samples were events.
+  const auto test_proposal = [&](const Proposal& proposal) {
+    constexpr Index min_samples_per_channel = 20; // for a trial fit to a minority of the samples
+    const ExecutionContext& context = data.get_context();
+    const Index count = count_on_all_ranks(context, std::ssize(proposal.samples));
+    if (count == 0 || data.get_sample_count() - count <
+                          std::min(count, min_samples_per_channel * data.get_source().rows()))
+      return false;
+    const OutputOwners owners = find_output_owners(data, solution.w, proposal.samples);
+    if (owners.source_count > 0 && owners.other_count == 0) return false;
+    const std::optional<WhitenedData<S>> clean =
+        whiten_other_samples(data, proposal.samples, runner.get_options(), true);
+    if (!clean) return false;
+    // Samples that fill dimensions of their own displace no source, or are one.
+    const Index lost_rank = solution.w.rows() - clean->get_component_count();
+    if (lost_rank > 0 && (owners.source_count > 0 || owners.other_count <= lost_rank)) return false;
+    const Solution<S> trial = runner.fit_coarsely(*clean);
+    const Comparison<S> comparison(data, solution.w, *clean, trial, separates_gaussian_sources);
+    if (!comparison.is_trial_better(proposal.is_isolated)) return false;
+    std::optional<std::vector<Index>> accepted = comparison.remove_events(proposal);
+    if (!accepted) return false;
+    outliers = std::move(accepted);
+    return lost_rank <= 0 && comparison.count_noise_outputs() == 0 &&
+           2 * count_on_all_ranks(context, std::ssize(*outliers)) > count;
   };
-  outliers = find_filled_samples(data, solution.screening);
-  if (has_outliers()) return true;
-  const Matrix<S>& w = solution.w;
-  OutlierCandidates candidates = find_outlier_candidates(data, w, solution.screening);
-  if (candidates.rows.empty()) return false;
-  extreme_test.emplace(data, w, find_extreme_samples(data, w, candidates.rows), runner);
-  outliers = extreme_test->test_extreme_samples();
-  if (has_outliers()) return true;
-  outliers = OutlierTest<S>(data, w, std::move(candidates), runner).test_tail_samples();
-  return has_outliers();
-}
-
-/// This rank's outliers in the outputs of `solution`; or nothing if no rank has any, or if a fit
-/// was cancelled.
-template <ParameterScalar S>
-NISICA_COLD std::optional<std::vector<Index>> find_outliers(const Solution<S>& solution,
-                                                            FitRunner<S>& runner) {
-  std::vector<Index> outliers;
-  std::optional<OutlierTest<S>> test;
-  if (runner.is_cancelled()) return std::nullopt;
-  if (!test_solution(solution, runner, outliers, test)) {
-    // Outliers among the other samples make larger ones in their direction look like the events of
-    // a sparse source.
-    std::optional<OutlierTest<S>> second_test;
-    if (runner.is_cancelled() || !test || !test->get_clean_fit() ||
-        !test_solution(*test->get_clean_fit(), runner, outliers, second_test))
-      return std::nullopt;
-    const SampleMask mask = SampleMask().exclude_samples(test->get_candidates().list_indices());
-    for (Index& index : outliers) index = mask.get_source_index(index);
+  test_proposal(propose_filled_samples(data));
+  if (!outliers && (has_sparse_output || shapes[0].get_ignored_fraction() > 0)) {
+    const DistanceHistogram histogram(data);
+    // A further cut excludes fewer samples, and the next round tests the others again.
+    for (const Index cut : histogram.find_cuts()) {
+      if (test_proposal(histogram.propose_samples(cut))) break;
+    }
   }
-  if (runner.is_cancelled()) return std::nullopt;
-  return outliers;
+  return runner.is_cancelled() ? std::nullopt : outliers;
 }
 
 } // namespace nisica::detail

@@ -7,7 +7,7 @@
 #pragma once
 
 #include <nisica/core/random.hpp>
-#include <nisica/ica/contrast/elementwise.hpp>
+#include <nisica/ica/contrast/negentropy_loss.hpp>
 #include <nisica/ica/data/whitened_data.hpp>
 #include <nisica/ica/objective/partial_step.hpp>
 #include <nisica/linalg/sorting.hpp>
@@ -19,28 +19,12 @@
 
 namespace nisica::detail {
 
-/// The score y / (1 + |y|²/4), minus its linear part under a Gaussian. Without that part, a FastICA
-/// step tolerates a subsample that is only approximately white. It has no loss.
-struct CenteredRationalScore {
-  static constexpr bool has_slope = true;
-
-  template <Wanted requested, DataScalar S>
-  void evaluate(Tile<S> y, RowSums& sums) const {
-    const auto compute_terms = [](auto value, Index /*sample_index*/) NISICA_INLINE_CALLS {
-      constexpr double gaussian_slope = ComplexScalar<S> ? 0.698 : 0.629;
-      const auto factor = 4 / (4 + norm(value));
-      return compute_radial_terms(value, 0, factor - gaussian_slope, -0.5 * factor * factor);
-    };
-    for (Index row = 0; row < y.rows(); ++row) evaluate_row<requested>(y, row, sums, compute_terms);
-  }
-};
-
 template <ParameterScalar S>
 class BlockDeflation {
 public:
   /// `start` is unitary.
   BlockDeflation(const WhitenedData<S>& data, Matrix<S> start)
-      : data_(data), w_(std::move(start)), non_gaussianities_(make_constant_vector(w_.rows(), 0)) {}
+      : data_(data), w_(std::move(start)), negentropies_(make_constant_vector(w_.rows(), 0)) {}
 
   NISICA_COLD Matrix<S> run() && {
     lock_rows();
@@ -77,18 +61,18 @@ private:
     const Index n = w_.rows();
     const Index m = n / 3;
     Random random(data_.get_seed(), 1);
-    sort_rows(0, non_gaussianities_);
+    sort_rows(0, negentropies_);
     iterate_last_rows(m);
     for (int restart = 0; restart < restart_count; ++restart) {
-      sort_rows(0, non_gaussianities_);
+      sort_rows(0, negentropies_);
       const Matrix<S> previous_w = w_;
-      const Vector<double> previous_values = non_gaussianities_;
+      const Vector<double> previous_values = negentropies_;
       overwrite_rows(w_, n - m,
                      multiply_matrices(random_unitary<S>(m, random), copy_rows(w_, n - m, n)));
       iterate_last_rows(m);
-      if (compute_sum(non_gaussianities_) > compute_sum(previous_values)) continue;
+      if (compute_sum(negentropies_) > compute_sum(previous_values)) continue;
       w_ = previous_w;
-      non_gaussianities_ = previous_values;
+      negentropies_ = previous_values;
     }
   }
 
@@ -104,18 +88,17 @@ private:
   NISICA_COLD Vector<double> take_step(Index first, Index last, Index sample_count) {
     const Matrix<S> rows = copy_rows(w_, first, last);
     const PassSelector& passes = data_.get_passes();
-    const Matrix<S> update =
-        compute_partial_step(data_,
-                             passes.lower_precision(passes.select_subsample_pass(sample_count)),
-                             LossAdapter<S, CenteredRationalScore>({}), rows)
-            .update;
-    const auto compute_overlaps = [&](const Matrix<S>& other) {
-      const Vector<S> overlaps = compute_row_overlaps(other, rows);
-      return make_vector(overlaps.size(), [&](Index i) { return std::abs(overlaps(i)); });
-    };
-    std::copy_n(compute_overlaps(update).data(), last - first, non_gaussianities_.data() + first);
-    set_rows(first, update);
-    return compute_overlaps(copy_rows(w_, first, last));
+    // Tangents that were fitted to so few samples would add more noise than they find signal.
+    LossAdapter<S, NegentropyLoss<S>> loss(NegentropyLoss<S>(last - first));
+    const PartialStep<S> step = compute_partial_step(
+        data_, passes.lower_precision(passes.select_subsample_pass(sample_count)), loss, rows,
+        NegentropyLoss<S>::statistic_count);
+    loss.contrast.update(step.means.statistics);
+    std::copy_n(loss.contrast.get_negentropies().data(), last - first,
+                negentropies_.data() + first);
+    set_rows(first, step.update);
+    const Vector<S> overlaps = compute_row_overlaps(copy_rows(w_, first, last), rows);
+    return make_vector(overlaps.size(), [&](Index i) { return std::abs(overlaps(i)); });
   }
 
   /// Sets the rows from `first` on to `rows`, made orthonormal and orthogonal to those above.
@@ -128,14 +111,13 @@ private:
     std::vector<Index> order = argsort_descending(keys);
     for (Index& index : order) index += first;
     overwrite_rows(w_, first, select_rows(w_, order));
-    std::copy_n(select_entries(non_gaussianities_, order).data(), keys.size(),
-                non_gaussianities_.data() + first);
+    std::copy_n(select_entries(negentropies_, order).data(), keys.size(),
+                negentropies_.data() + first);
   }
 
   const WhitenedData<S>& data_;
   Matrix<S> w_;
-  /// |E ψ ȳ − E ψ′| of each row, which is zero for a Gaussian output.
-  Vector<double> non_gaussianities_;
+  Vector<double> negentropies_;
 };
 
 } // namespace nisica::detail

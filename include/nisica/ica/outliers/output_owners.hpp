@@ -1,0 +1,65 @@
+// Recognizes proposed samples that the current fit already explains as the events of its sources.
+#pragma once
+
+#include <nisica/data/context.hpp>
+#include <nisica/ica/data/whitened_data.hpp>
+#include <nisica/ica/outliers/proposal.hpp>
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+namespace nisica::detail {
+
+/// The numbers of outputs in which proposed samples hold most of the variance.
+struct OutputOwners {
+  /// The samples lie along the output's axis, are several and differ, and reach more than one
+  /// channel. A glitch, a fill value and a faulty sensor each lack one of these.
+  Index source_count = 0;
+  Index other_count = 0;
+};
+
+template <ParameterScalar S>
+NISICA_COLD OutputOwners find_output_owners(const WhitenedData<S>& data, const Matrix<S>& w,
+                                            const std::vector<Index>& samples) {
+  // Of an energy. Isotropic noise has it along one of two axes in 60% of its samples.
+  constexpr double majority = 0.8;
+  enum Sum : Index { energy, squared_energy, event_energy, sum_count };
+  const Index n = w.rows();
+  const Whitener<S>& whitener = data.get_whitener();
+  const Matrix<S> filters = normalize_rows(w);
+  Matrix<double> sums = make_zero_matrix<double>(sum_count, n);
+  visit_sample_blocks<S>(data.get_source(), samples, [&](const Matrix<S>& x, Index /*first*/) {
+    const Matrix<S> y = whitener.compute_outputs(data.get_context(), filters, AnySource(x));
+    const Vector<double> totals = compute_squared_column_norms(y);
+    for (Index t = 0; t < y.cols(); ++t) {
+      const bool is_repeat = t > 0 && std::equal(&x(0, t), &x(0, t) + x.rows(), &x(0, t - 1));
+      for (Index i = 0; const S value : get_column(y, t)) {
+        const std::span<double> row_sums = get_column(sums, i++);
+        const double square = std::norm(value);
+        row_sums[energy] += square;
+        row_sums[squared_energy] += square * square;
+        if (!is_repeat && square > majority * (totals(t) - static_cast<double>(n)))
+          row_sums[event_energy] += square;
+      }
+    }
+  });
+  sums = reduce_local_sums(data.get_context(), std::move(sums), 0).sums;
+  // Between each output and each channel.
+  const Matrix<S> correlations = normalize_rows(multiply_matrices(
+      filters, compute_adjoint(scale_rows(invert_positive(compute_row_norms(whitener.coloring)),
+                                          whitener.coloring))));
+  OutputOwners owners;
+  for (Index i = 0; i < n; ++i) {
+    const std::span<const double> row_sums = get_column(sums, i);
+    if (2 * row_sums[energy] < static_cast<double>(data.get_sample_count())) continue;
+    const double effective_count = row_sums[energy] * row_sums[energy] / row_sums[squared_energy];
+    const bool is_source =
+        row_sums[event_energy] > majority * row_sums[energy] && effective_count >= 2 &&
+        std::pow(compute_max_norm(copy_rows(correlations, i, i + 1)), 2) < majority;
+    ++(is_source ? owners.source_count : owners.other_count);
+  }
+  return owners;
+}
+
+} // namespace nisica::detail
