@@ -69,14 +69,16 @@ public:
     const Matrix<S>& y = trial_outputs_.standardized;
     if (2 * count_noise_outputs() > y.rows()) return false;
     // Outputs that are mostly constant show no dependence, whatever their other samples are.
-    if (trial_.screening[0].is_mostly_constant() && !is_isolated) return false;
+    // Those are few, and any of them may be alone in a dimension.
+    const bool loses_rank = y.rows() < current_outputs_.deviations.size();
+    if (trial_.screening[0].is_mostly_constant() && (!is_isolated || loses_rank)) return false;
     if (!PairDependence(y).are_independent(separation_tolerance)) return is_isolated;
     const Matrix<S> products = multiply_matrices(y, compute_adjoint(current_outputs_.standardized));
     for (Index i = 0; i < y.rows(); ++i) {
       const double correlation =
           compute_max_norm(copy_rows(products, i, i + 1)) / static_cast<double>(y.cols());
       // Removing a sparse source's events shows the error in its bulk, which is worth no dimension.
-      if (is_sparse(trial_.screening[i]) && y.rows() < products.cols()) continue;
+      if (is_sparse(trial_.screening[i]) && loses_rank) continue;
       if (!is_noise_[i] && correlation * correlation < 1 - separation_tolerance) return true;
     }
     return false;
