@@ -39,7 +39,7 @@ struct Stage {
   enum class Condition : char {
     always,
     /// The last search of pairs rotated one, or the first ascent may have been incomplete.
-    after_doubt,
+    after_incomplete_search,
     /// The previous stage was skipped, since its subsample was not representative.
     after_skip,
     after_stall,
@@ -63,7 +63,8 @@ inline std::ostream& operator<<(std::ostream& out, const Plan& plan) {
                              "search pairs",   "minimize",        "adapt",
                              "order rows",     "calibrate values"};
   constexpr std::array inputs{"cache", "float", "double"};
-  constexpr std::array conditions{"", ", after a doubt", ", after a skip", ", after a stall"};
+  constexpr std::array conditions{"", ", after an incomplete search", ", after a skip",
+                                  ", after a stall"};
   for (const Stage& stage : plan) {
     out << kinds[static_cast<int>(stage.kind)];
     if (stage.stopping_rule.max_iterations > 0) {
@@ -133,8 +134,8 @@ public:
         {separate_sparse, passes_.select_full_pass(), {coarse_tolerance, rule_.max_iterations}});
     add_stage({search_pairs});
     for (int round = 0; round < round_count; ++round) {
-      add_stage({ascend, passes_.lower_precision(cached_), rule, after_doubt});
-      add_stage({.kind = search_pairs, .condition = after_doubt});
+      add_stage({ascend, passes_.lower_precision(cached_), rule, after_incomplete_search});
+      add_stage({.kind = search_pairs, .condition = after_incomplete_search});
     }
   }
 

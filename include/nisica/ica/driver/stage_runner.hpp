@@ -63,7 +63,7 @@ NISICA_COLD bool run_ascent(const Stage& stage, const WhitenedData<S>& data,
   return true;
 }
 
-/// Runs a stage of kind `search_pairs`. Returns whether the solution is in doubt.
+/// Runs a stage of kind `search_pairs`. Returns whether another ascent is needed.
 template <ParameterScalar S>
 NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_first_search,
                                  Solution<S>& solution) {
@@ -161,12 +161,13 @@ NISICA_COLD void run_stages(const Plan& plan, const WhitenedData<S>& data, int m
   using enum Stage::Condition;
   ProgressMonitor& monitor = solution.monitor;
   Matrix<S>& w = solution.w;
-  bool is_in_doubt = false;
+  bool is_search_incomplete = false;
   bool has_skipped = false;
   for (const Stage& stage : plan) {
     const bool is_stopping =
         monitor.is_cancelled() || monitor.get_iteration_count() >= max_iterations;
-    if ((is_stopping && !stage.is_final) || (stage.condition == after_doubt && !is_in_doubt) ||
+    if ((is_stopping && !stage.is_final) ||
+        (stage.condition == after_incomplete_search && !is_search_incomplete) ||
         (stage.condition == after_skip && !has_skipped) ||
         (stage.condition == after_stall && solution.status != Status::stalled))
       continue;
@@ -174,7 +175,9 @@ NISICA_COLD void run_stages(const Plan& plan, const WhitenedData<S>& data, int m
     case deflate_blocks: w = BlockDeflation<S>(data, std::move(w)).run(); break;
     case ascend: has_skipped = !run_ascent(stage, data, solution); break;
     case separate_sparse: separate_sparse_outputs(stage, data, solution); break;
-    case search_pairs: is_in_doubt = run_pair_search(data, !is_in_doubt, solution); break;
+    case search_pairs:
+      is_search_incomplete = run_pair_search(data, !is_search_incomplete, solution);
+      break;
     case order_rows: {
       const IcaObjective<S>& objective = solution.minimizer->objective;
       w = select_rows(w, objective.get_contrast().order_rows(objective, w, data.get_seed()));

@@ -49,7 +49,7 @@ public:
     }
   }
 
-  /// Holds 99% of a Gaussian bulk (Laurent and Massart 2000). In one direction it is below 3², so
+  /// Holds at least 97% of a Gaussian bulk. In one direction it is below 3², so
   /// the iteration converges from up to a third of evenly spread outliers.
   double get_squared_radius() const {
     const auto dimension_count = static_cast<double>(map.rows());
@@ -140,8 +140,7 @@ public:
   }
 
   /// The octaves beyond which a minority of the samples inflates the variance, in ascending order:
-  /// each valley, and the end of a light tail, since a heavy one can hide
-  /// outliers.
+  /// each valley, and the end of a light tail, since a heavy one can hide outliers.
   NISICA_COLD std::vector<Index> find_cuts() const {
     constexpr Index light_tail_end = 2; // 4 radii, or at least 11 standard deviations
     std::vector<Index> cuts;

@@ -10,7 +10,7 @@ namespace nisica::detail {
 /// fraction of its own that a fit's error spreads to them.
 inline bool is_off_axis(double axis_energy, double total_energy, Index source_count) {
   constexpr double leakage = 0.05;
-  // Laplace sources exceed this in about one sample of a million.
+  // Far above its mean, source_count − 1, since the sources may have heavy tails.
   const auto usual_energy = static_cast<double>(6 * source_count + 30);
   return total_energy - axis_energy > leakage * axis_energy + usual_energy;
 }

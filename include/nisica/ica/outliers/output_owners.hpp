@@ -14,7 +14,7 @@ namespace nisica::detail {
 /// The numbers of outputs in which proposed samples hold most of the variance.
 struct OutputOwners {
   /// The samples lie along the output's axis, are several and differ, and reach more than one
-  /// channel. A glitch, a fill value and a faulty sensor each lack one of these.
+  /// channel. An isolated outlier, a fill value and a faulty sensor each lack one of these.
   Index source_count = 0;
   Index other_count = 0;
 };
@@ -22,7 +22,7 @@ struct OutputOwners {
 template <ParameterScalar S>
 NISICA_COLD OutputOwners find_output_owners(const WhitenedData<S>& data, const Matrix<S>& w,
                                             const std::vector<Index>& samples) {
-  // Of an energy. Isotropic noise has it along one of two axes in 60% of its samples.
+  // A fraction of an energy. Isotropic noise has it along one of two axes in 59% of its samples.
   constexpr double majority = 0.8;
   enum Sum : Index { energy, squared_energy, event_energy, sum_count };
   const Index n = w.rows();

@@ -1,5 +1,4 @@
-// Samples that a rule proposes to exclude. Only comparison.hpp decides, so a wrong proposal costs
-// nothing but time.
+// Samples that a rule proposes to exclude. search.hpp tests each proposal.
 #pragma once
 
 #include <nisica/data/any_source.hpp>
@@ -9,7 +8,7 @@
 
 namespace nisica::detail {
 
-/// No source in the tested recordings or images has a gap of this factor in its magnitudes.
+/// Samples are isolated if a gap of this factor separates their distances from all others.
 inline constexpr double isolation_ratio = 8;
 
 /// Outliers that raise no direction's variance by this factor leave the sources separable.

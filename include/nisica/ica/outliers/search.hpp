@@ -14,9 +14,9 @@
 
 namespace nisica::detail {
 
-/// This rank's samples of the first proposal that the comparison accepts; or nothing if it accepts
-/// none, or if a fit was cancelled. An output that outliers have taken is sparse, or two-valued
-/// and so not a symmetric super-Gaussian one. Without such outputs, nothing is proposed.
+/// This rank's outliers in the last proposal that the comparison accepts; or nothing if it accepts
+/// none, or if a fit was cancelled. An output that outliers dominate is sparse, or two-valued and
+/// so not a symmetric super-Gaussian one. Without such outputs, nothing is proposed.
 template <ParameterScalar S>
 NISICA_COLD std::optional<std::vector<Index>>
 find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
