@@ -1,5 +1,5 @@
 // The default fit's failure rate on random problems, by each factor that the problems vary.
-// Usage: bench_robustness [PROBLEM_COUNT [FIRST_SEED [real|complex|other]]]
+// Usage: bench_robustness [PROBLEM_COUNT [FIRST_SEED [real|complex|other|held-out]]]
 #include <nisica/parallel/thread_pool.hpp>
 
 #include <support/random_problems.hpp>
@@ -72,7 +72,8 @@ int main(int argc, char** argv) try {
   detail::check_argument(count > 0, "PROBLEM_COUNT = ", count, " must be positive");
   for (const auto& [name, set] : {std::pair<std::string, ProblemSet>{"real", ProblemSet::real},
                                   {"complex", ProblemSet::complex},
-                                  {"other", ProblemSet::other_real}}) {
+                                  {"other", ProblemSet::other_real},
+                                  {"held-out", ProblemSet::held_out}}) {
     if (argc <= 3 || name == argv[3]) print_failures(name, set, count, first_seed);
   }
   return 0;

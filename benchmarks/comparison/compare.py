@@ -21,8 +21,9 @@ import data_sets
 import features
 import fits
 import iterations
+import robustness
 
-TABLES = ("iterations", "features", "independent", "real")
+TABLES = ("iterations", "features", "independent", "real", "robustness")
 
 
 def parse_options() -> argparse.Namespace:
@@ -59,6 +60,8 @@ def main() -> None:
         fits.print_table("Independent sources", data_sets.INDEPENDENT_NAMES, options)
     if "real" in options.only:
         fits.print_table("Real data", data_sets.list_real_names(), options)
+    if "robustness" in options.only:
+        robustness.print_table(options.build_directory)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ import numpy as np
 
 from timing import build_program, run_program
 
-NAME_SYNTAX = "ROWSxSAMPLES for independent sources (37x120000), eeg, or graySIZE or colorSIZE for patches (gray7)"
-SHAPE_PATTERN = re.compile(r"([1-9]\d*)x([1-9]\d*)")
+NAME_SYNTAX = "ROWSxSAMPLES for Laplace and uniform sources (37x120000), laplaceROWSxSAMPLES, eeg, or graySIZE or colorSIZE for patches (gray7)"
+SHAPE_PATTERN = re.compile(r"(laplace)?([1-9]\d*)x([1-9]\d*)")
 PATCH_PATTERN = re.compile(r"(gray|color)([1-9]\d*)")
-INDEPENDENT_NAMES = ("4x1000", "8x10000", "17x30000", "37x120000", "50x100000", "120x110000", "240x200000")
+INDEPENDENT_NAMES = ("4x1000", "8x10000", "17x30000", "37x120000", "50x100000", "120x110000", "laplace120x110000", "laplace240x200000")
 DATA_DIRECTORY = os.environ.get("NISICA_DATA")
 
 
@@ -32,10 +32,11 @@ def parse_name(name: str) -> str:
 def load_data_set(name: str, build_directory: Path) -> np.ndarray:
     """Returns the float64 data set `name`, as channels x samples in C order."""
     if shape := SHAPE_PATTERN.fullmatch(name):
-        row_count, sample_count = map(int, shape.groups())
+        row_count, sample_count = int(shape[2]), int(shape[3])
         random = np.random.default_rng(row_count)
         sources = random.laplace(size=(row_count, sample_count))
-        sources[::2] = random.uniform(-1, 1, sources[::2].shape)
+        if not shape[1]:
+            sources[::2] = random.uniform(-1, 1, sources[::2].shape)
         return random.standard_normal((row_count, row_count)) @ sources
     if patches := PATCH_PATTERN.fullmatch(name):
         color_mode, patch_size = patches.groups()

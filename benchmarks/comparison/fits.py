@@ -63,7 +63,7 @@ def format_results(results: list[Result], seed_count: int) -> str:
 
 
 def print_table(title: str, data_set_names: Iterable[str], options: argparse.Namespace) -> None:
-    print_header(title, "nisica, `LogCosh{}`", "nisica, default", *PEER_NAMES, "speedup over the fastest peer")
+    print_header(title, "nisica, `LogCosh{}`", "nisica, default", *PEER_NAMES, "speedup of `LogCosh{}`", "speedup of the default")
     for data_set_name in data_set_names:
         x = load_data_set(data_set_name, options.build_directory)
         programs = CppPrograms(x, options.build_directory)
@@ -82,5 +82,5 @@ def print_table(title: str, data_set_names: Iterable[str], options: argparse.Nam
             format_results(nisica_results, options.seed_count),
             format_duration(default_time) if math.isfinite(default_time) else "not converged",
             *(format_results(results, options.seed_count) for results in peer_results),
-            f"{peer_time / compute_median_time(nisica_results):.1f}" if math.isfinite(peer_time) else "",
+            *(f"{peer_time / seconds:.1f}" if math.isfinite(peer_time) else "" for seconds in (compute_median_time(nisica_results), default_time)),
         )

@@ -9,11 +9,11 @@ using namespace nisica;
 
 namespace {
 
-/// Runs `is_right` on 20 seeds, of which at most `max_failure_count` may fail.
-void check_success_rate(const std::string& name, const std::function<bool(Random&)>& is_right,
+/// Runs `is_solved` on 20 seeds, of which at most `max_failure_count` may fail.
+void check_success_rate(const std::string& name, const std::function<bool(Random&)>& is_solved,
                         int max_failure_count = 1) {
   int failure_count = 0;
-  sweep::for_each_seed(name, [&](Random& random) { failure_count += is_right(random) ? 0 : 1; });
+  sweep::for_each_seed(name, [&](Random& random) { failure_count += is_solved(random) ? 0 : 1; });
   INFO(name);
   CHECK(failure_count <= max_failure_count);
 }

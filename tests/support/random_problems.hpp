@@ -28,7 +28,7 @@ struct SourceFamily {
 };
 
 /// The sets of families that problems are drawn from.
-enum class ProblemSet : char { real, complex, other_real };
+enum class ProblemSet : char { real, complex, other_real, held_out };
 
 namespace families {
 
@@ -79,6 +79,17 @@ inline constexpr std::array other_real{
     FAMILY("rectified", return std::max(r.normal(), lerp(-0.5, 1, u))),
     FAMILY("trimodal", const double y = r.normal(); return lerp(0.1, 0.25, u) * y + static_cast<double>(r.below(3))),
     FAMILY("geometric", return std::floor(std::log(r.uniform()) / std::log(lerp(0.2, 0.8, u))))};
+
+/// No rule was tuned on these.
+inline constexpr std::array held_out{
+    FAMILY("Weibull", return std::pow(-std::log(r.uniform()), 1 / lerp(0.7, 2, u))),
+    FAMILY("triangular", const double y = r.uniform(); return std::min(y, r.uniform())),
+    FAMILY("binomial", double count = 0;
+           for (int k = 0; k < 3; ++k) count += draw_bernoulli(r, lerp(0.1, 0.5, u));
+           return count),
+    FAMILY("clipped", return std::clamp(r.normal(), -lerp(0.3, 1.2, u), lerp(0.3, 1.2, v))),
+    FAMILY("contaminated", const double y = r.normal(); return r.uniform() < lerp(0.05, 0.3, u) ? lerp(3, 8, v) * y : y),
+    FAMILY("Gumbel", return std::log(-std::log(r.uniform())))};
 #undef FAMILY
 // clang-format on
 
@@ -113,6 +124,7 @@ public:
     if (set == ProblemSet::real) draw_sources(families::real, n);
     if (set == ProblemSet::complex) draw_sources(families::complex, n);
     if (set == ProblemSet::other_real) draw_sources(families::other_real, n);
+    if (set == ProblemSet::held_out) draw_sources(families::held_out, n);
     mix_sources();
     // An artifact would be indistinguishable from one more source of events.
     labels[3] = labels[1] == "events" ? "none"

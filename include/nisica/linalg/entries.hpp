@@ -201,6 +201,17 @@ template <ParameterScalar S>
   return scale_rows(invert_positive(compute_row_norms(a)), a);
 }
 
+/// Subtracts from each row its mean.
+template <ParameterScalar S>
+[[gnu::noinline]] Matrix<S> center_rows(Matrix<S> a) {
+  Vector<S> sums = make_constant_vector<S>(a.rows(), 0);
+  for (Index j = 0; j < a.cols(); ++j)
+    add_multiple(get_column(sums, 0), S{1}, get_column(a, j).data());
+  for (Index j = 0; j < a.cols(); ++j)
+    add_multiple(get_column(a, j), S{-1 / static_cast<double>(a.cols())}, sums.data());
+  return a;
+}
+
 /// The matrix whose row k is row `indices[k]` of a.
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> select_rows(const Matrix<S>& a, const std::vector<Index>& indices) {

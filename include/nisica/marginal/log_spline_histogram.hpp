@@ -14,6 +14,8 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <limits>
 #include <span>
 
@@ -87,23 +89,35 @@ inline const AsinhGrid& get_asinh_grid() {
 /// Adds `samples` to `counts` (AsinhGrid::bin_count). A NaN sample makes a count NaN.
 template <RealScalar T>
 void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, double* counts) {
-  std::array<T, 256> positions{};
-  for (std::size_t first = 0; first < samples.size(); first += positions.size()) {
-    const std::size_t count = std::min(positions.size(), samples.size() - first);
-    std::copy_n(&samples[first], count, positions.begin());
-    dispatch_simd([&positions, frame, count]<class Target>(Target) {
+  constexpr std::size_t block_size = 256;
+  std::array<T, block_size> values{};
+  std::array<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, block_size> bins;
+  std::array<double, 2 * block_size> fractions;
+  for (std::size_t first = 0; first < samples.size(); first += block_size) {
+    const std::size_t count = std::min(block_size, samples.size() - first);
+    std::copy_n(&samples[first], count, values.begin());
+    dispatch_simd([&, frame, count]<class Target>(Target) {
       using B = Batch<T, Target>;
-      const AsinhFrame local_frame = frame; // stores cannot alias a local copy
+      constexpr double shift = Ieee<T>::integer_shift; // for the floor of a position
+      const AsinhFrame local_frame = frame;            // stores cannot alias a local copy
+      // Two short loops let the processor overlap successive batches.
+      for (std::size_t i = 0; i < count; i += B::size)
+        local_frame.transform(B::load(&values[i])).u.store(&values[i]);
       for (std::size_t i = 0; i < count; i += B::size) {
-        const B u = local_frame.transform(B::load(&positions[i])).u;
-        AsinhGrid::compute_position(u).store(&positions[i]);
+        const B position = AsinhGrid::compute_position(B::load(&values[i]));
+        const B shifted = select(position > 0.5, position - 0.5, B(0)) + shift;
+        const B fraction = position - (shifted - shift);
+        const auto offsets = shifted.bits() - B(shift).bits();
+        std::memcpy(&bins[i], &offsets, sizeof offsets);
+        (1 - fraction).store(&fractions[i]);
+        fraction.store(&fractions[block_size + i]);
       }
     });
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
-      const double position = positions[i];
-      const int bin = position > 0 ? static_cast<int>(position) : 0;
-      counts[bin] += bin + 1 - position;
-      counts[bin + 1] += position - bin;
+      double* const pair = counts + bins[i];
+      pair[0] += fractions[i];
+      pair[1] += fractions[block_size + i];
     }
   }
 }

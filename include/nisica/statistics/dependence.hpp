@@ -2,62 +2,66 @@
 #pragma once
 
 #include <nisica/core/matrix.hpp>
+#include <nisica/data/tile_loops.hpp>
 #include <nisica/linalg/algebra.hpp>
 #include <nisica/simd/math.hpp>
+#include <nisica/statistics/moments.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 #include <span>
+#include <utility>
 
 namespace nisica::detail {
 
 /// With this many samples, a test finds two sources that are mixed at a tenth of their amplitude.
 inline constexpr Index dependence_sample_count = 3000;
 
-/// For each row of `y`, its features y, e and y e, where e = exp(−|y|²/2), and y² e if it is
-/// complex. They are adjacent real columns with a mean of zero, and are orthonormal for a standard
-/// Gaussian. Scaling them by their own deviations would make discrete sources appear dependent.
-template <ParameterScalar S>
+template <DataScalar S>
 inline constexpr Index feature_count = ComplexScalar<S> ? 7 : 3;
 
-template <ParameterScalar S>
-[[gnu::noinline]] Matrix<double> compute_features(const Matrix<S>& y) {
-  using B = Batch<double>;
-  const Index count = y.cols();
-  const Matrix<S> columns = transpose_matrix(y);
-  Matrix<double> features(count, feature_count<S> * y.rows());
-  Vector<double> kernel_values = make_constant_vector(round_up(count, B::size), 0);
-  double* const e = kernel_values.data();
-  for (Index i = 0; i < y.rows(); ++i) {
-    const S* const values = get_column(columns, i).data();
-    for (Index t = 0; t < count; ++t) e[t] = Eigen::numext::abs2(values[t]);
-    for (Index t = 0; t < count; t += B::size)
-      exp_unchecked(-0.5 * at_most(B::load(e + t), 600)).store(e + t);
-    double* feature = get_column(features, feature_count<S> * i).data();
-    const auto add_feature = [&](const auto& compute_value) {
-      double sum = 0;
-      for (Index t = 0; t < count; ++t) sum += feature[t] = compute_value(values[t], e[t]);
-      for (const double* const last = feature + count; feature < last; ++feature)
-        *feature -= sum / static_cast<double>(count);
-    };
-    // The factors follow from E |y|²ᵖ eᵏ, which is a Gamma integral.
-    if constexpr (ComplexScalar<S>) {
-      add_feature([](S /*v*/, double k) { return k / 0.2357; });
-      for (const int part : {0, 1}) {
-        const auto get_part = [part](S v) { return std::numbers::sqrt2 * as_reals(&v)[part]; };
-        add_feature([&](S v, double /*k*/) { return get_part(v); });
-        add_feature([&](S v, double k) { return get_part(v) * (k - 4.0 / 9) / 0.2291; });
-        add_feature([&](S v, double k) { return get_part(multiply_finite(v, v)) * k / 0.5; });
+/// For each row of `y`, its features e, y and y e, where e = exp(−|y|²/2), and y² e if it is
+/// complex. They are adjacent real rows, and are uncorrelated with unit variance for a standard
+/// Gaussian. Scaling them by their own deviations would make discrete sources appear dependent.
+template <DataScalar T>
+void compute_features(Tile<T> outputs, Tile<float> features) {
+  const auto kernel = []<class Target>(Tile<T, Target> y, Tile<float, Target> result) {
+    for (Index i = 0; i < y.rows(); ++i) {
+      for (Index t = 0; t < y.get_padded_sample_count(); t += y.step) {
+        const BatchOf<T, Target> v = y.load(i, t);
+        const Batch<float, Target> e = exp_unchecked(-0.5 * at_most(norm(v), 60));
+        Index row = feature_count<T> * i;
+        // The constants follow from E |y|²ᵖ eᵏ, which is a Gamma integral.
+        if constexpr (ComplexScalar<T>) {
+          const BatchOf<T, Target> square = v * v;
+          result.store(row++, t, (e - 2.0 / 3) * (1 / 0.2357));
+          for (const bool is_real : {true, false}) {
+            const auto part = std::numbers::sqrt2 * (is_real ? v.real() : v.imag());
+            result.store(row++, t, part);
+            result.store(row++, t, part * (e - 4.0 / 9) * (1 / 0.2291));
+            result.store(row++, t, (is_real ? square.real() : square.imag()) * e * 2.8284);
+          }
+        } else {
+          result.store(row++, t, (e - 0.7071) * (1 / 0.2781));
+          result.store(row++, t, v);
+          result.store(row++, t, v * (e - 0.3536) * (1 / 0.2597));
+        }
       }
-    } else {
-      add_feature([](S /*v*/, double k) { return k / 0.2781; });
-      add_feature([](S v, double /*k*/) { return v; });
-      add_feature([](S v, double k) { return v * (k - 0.3536) / 0.2597; });
     }
-  }
-  return features;
+  };
+  dispatch_tiles(kernel, outputs, features);
+}
+
+/// Calls `visit(features)` for each tile of the samples `y`, on the calling thread.
+template <ParameterScalar S>
+[[gnu::noinline]] void visit_features(const Matrix<S>& y, FunctionRef<void(Tile<float>)> visit) {
+  TileBuffer<float> buffer(feature_count<S> * y.rows());
+  visit_tiles(round_tiles(AnySource(y).get_tiles()), [&](Tile<SinglePrecision<S>> tile) {
+    compute_features(tile, buffer.get_tile(tile.samples()));
+    visit(buffer.get_tile(tile.samples()));
+  });
 }
 
 /// For each pair of standardized variables, the sum of the squared covariances of their features.
@@ -69,14 +73,14 @@ public:
       : sums_(make_zero_matrix<double>(y.rows(), y.rows())),
         noise_(feature_count<S> * feature_count<S> / static_cast<double>(y.cols())),
         noise_deviation_(std::sqrt(2 * noise_ / static_cast<double>(y.cols()))) {
-    const Matrix<double> features = compute_features(y);
-    const Matrix<double> products =
-        multiply_matrices(transpose_matrix(features), features, Fill::triangle);
-    for (Index b = 0; b < products.cols(); ++b) {
+    MomentAccumulator<float> accumulator(feature_count<S> * y.rows());
+    visit_features(y, [&](Tile<float> features) { accumulator.add_tile(features, 0); });
+    const Matrix<double> covariance =
+        Moments<double>({accumulator.extract_sum(), y.cols()}).covariance;
+    for (Index b = 0; b < covariance.cols(); ++b) {
       double* const sums = get_column(sums_, b / feature_count<S>).data();
-      for (Index a = round_up(b + 1, feature_count<S>); a < products.rows(); ++a)
-        sums[a / feature_count<S>] +=
-            std::pow(get_column(products, b)[a] / static_cast<double>(y.cols()), 2);
+      for (Index a = round_up(b + 1, feature_count<S>); a < covariance.rows(); ++a)
+        sums[a / feature_count<S>] += std::pow(get_column(covariance, b)[a], 2);
     }
   }
 
@@ -107,7 +111,14 @@ private:
 /// a mixture of non-Gaussian sources is, and that of an error of rounding to nearest is not.
 template <ParameterScalar S>
 [[gnu::noinline]] bool is_asymmetric_given_others(const Matrix<S>& y) {
-  const Matrix<double> features = compute_features(y);
+  Matrix<double> samples(feature_count<S> * y.rows(), y.cols());
+  double* next = samples.data();
+  visit_features(y, [&](Tile<float> tile) {
+    for (Index t = 0; t < tile.samples(); ++t) {
+      for (Index row = 0; row < tile.rows(); ++row) *next++ = tile(row, t);
+    }
+  });
+  const Matrix<double> features = transpose_matrix(center_rows(std::move(samples)));
   const Index last = features.cols() - feature_count<S>;
   double chi_square = 0;
   double term_count = 0;
@@ -125,7 +136,9 @@ template <ParameterScalar S>
       chi_square += std::pow(compute_dot_product(odd, other), 2) / variance;
     }
   }
-  return chi_square > 1.2 * term_count + 5 * std::sqrt(2 * term_count) + 5;
+  // Five standard deviations, with an allowance for correlated terms and for the skew of few.
+  const double limit = 1.2 * term_count + 5 * std::sqrt(2 * term_count) + 5;
+  return chi_square > limit;
 }
 
 } // namespace nisica::detail

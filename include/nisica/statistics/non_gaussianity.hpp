@@ -140,7 +140,9 @@ public:
         total_[field] += block[field] = *blocks++;
     }
     excess_ = compute_excess(total_);
-    ignored_fraction_ = 1 - total_[count] / static_cast<double>(sample_count);
+    // A tile's last sample has no next one, and is always ignored.
+    const Index tested_count = sample_count - ceil_divide(sample_count, tile_width);
+    ignored_fraction_ = std::max(1 - total_[count] / static_cast<double>(tested_count), 0.0);
   }
 
   /// The fraction of the samples that were ignored as repeats or zeros.

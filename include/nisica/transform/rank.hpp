@@ -13,8 +13,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -32,13 +30,14 @@ NISICA_COLD std::vector<Index> find_residual_channels(const Matrix<S>& covarianc
                                                       const Vector<double>& scale) {
   const Vector<double> magnitudes = multiply_entries(deviation, invert_positive(scale));
   const Index varying_count = count_above(magnitudes, 0);
-  const double limit = 0x1p-44 * magnitudes(argsort_descending(magnitudes)[varying_count / 2]);
+  constexpr double max_residue = 0x1p-44; // the error of a long filter, in double
+  const double limit = max_residue * magnitudes(argsort_descending(magnitudes)[varying_count / 2]);
   std::vector<Index> channels;
   for (Index i = 0; i < magnitudes.size(); ++i) {
     bool is_residual = magnitudes(i) > 0 && magnitudes(i) < limit;
     for (Index j = 0; is_residual && j < magnitudes.size(); ++j)
-      is_residual =
-          magnitudes(j) < limit || std::abs(covariance(i, j)) < 0.1 * deviation(i) * deviation(j);
+      is_residual = magnitudes(j) < limit ||
+                    std::abs(covariance(i, j)) < max_dependency_level * deviation(i) * deviation(j);
     if (is_residual) channels.push_back(i);
   }
   // Many such channels are sensors in other units.
@@ -46,7 +45,6 @@ NISICA_COLD std::vector<Index> find_residual_channels(const Matrix<S>& covarianc
   return channels;
 }
 
-/// How the data was stored.
 /// Each scaled channel's rounding noise as a standard deviation, or 0 if its values show none.
 /// `dependency_level` is the smallest relative noise that needs explaining.
 template <ParameterScalar S>
@@ -78,10 +76,7 @@ NISICA_COLD void remove_truncation_bias(Matrix<S>& z, const Matrix<S>& filter, M
   const Index last = z.rows() - 1;
   const auto count = static_cast<double>(z.cols());
   for (double& part : get_reals(x)) part = std::copysign(1.0, part);
-  Matrix<S> bias = multiply_matrices(filter, x);
-  const std::span<S> values(bias.data(), bias.size());
-  const S mean = std::accumulate(values.begin(), values.end(), S{}) / count;
-  for (S& value : values) value -= mean;
+  Matrix<S> bias = center_rows(multiply_matrices(filter, x));
   // Whitening has already removed the part that is linear in the other rows.
   const Matrix<S> others = copy_rows(z, 0, last);
   const Matrix<S> weights = multiply_matrices(bias, compute_adjoint(others));
@@ -101,9 +96,8 @@ NISICA_COLD bool is_independent_source(const Matrix<S>& y, const Matrix<S>& x) {
   const double negentropy = compute_negentropies(round_tiles(AnySource(y).get_tiles()))(0);
   if (!is_negentropy_significant<S>(negentropy, y.cols())) return false;
   const Vector<double> magnitudes = compute_square_roots(compute_squared_column_norms(x));
-  const double mean = compute_sum(magnitudes) / count;
   const Matrix<S> centered =
-      make_matrix<S>(1, y.cols(), [&](Index /*i*/, Index t) { return magnitudes(t) - mean; });
+      center_rows(make_matrix<S>(1, y.cols(), [&](Index /*i*/, Index t) { return magnitudes(t); }));
   const Matrix<S> standardized = scale_matrix(normalize_rows(centered), std::sqrt(count));
   return !PairDependence(make_matrix<S>(2, y.cols(), [&](Index i, Index t) {
             return (i == 0 ? y : standardized)(0, t);
@@ -120,6 +114,8 @@ NISICA_COLD void remove_noise_directions(const ExecutionContext& context,
   // does not occur in that of a random mixing matrix or of a recording.
   constexpr double small_gap = 2;
   constexpr double large_gap = 30;
+  // Needed if the values show no format, since a weak source has a large gap too.
+  constexpr double unformatted_gap = 1e4;
   // A direction within this factor of the rounding noise has less signal than noise.
   constexpr double noise_margin = 1.3;
   const Index n = whitener.rank;
@@ -155,7 +151,7 @@ NISICA_COLD void remove_noise_directions(const ExecutionContext& context,
     // matrix has one.
     const bool is_float_arithmetic = gap > std::max(large_gap, float_level * float_level) &&
                                      large_gap * float_level > 1 &&
-                                     (std::isfinite(level) || (n > 3 && gap > 1e4));
+                                     (std::isfinite(level) || (n > 3 && gap > unformatted_gap));
     if (!is_rounding && !is_float_arithmetic) {
       whitener.rank_is_uncertain = whitener.rank_is_uncertain || level < large_gap;
       continue;
@@ -164,7 +160,8 @@ NISICA_COLD void remove_noise_directions(const ExecutionContext& context,
     // Truncation doubles the error.
     bool is_signal = false;
     if (!(level < 2 && gap > large_gap * large_gap)) {
-      const Matrix<S> x = draw_subsample(context, source, 20'000, 0);
+      constexpr Index sample_count = 20'000; // enough to detect a signal as weak as the noise
+      const Matrix<S> x = draw_subsample(context, source, sample_count, 0);
       Matrix<S> z = whitener.compute_outputs(context, copy_rows(axes, 0, k + 1), AnySource(x));
       is_signal =
           !is_rounding && is_independent_source(copy_rows(z, k, k + 1), scale_rows(scale, x));

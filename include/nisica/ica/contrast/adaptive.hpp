@@ -38,9 +38,10 @@ struct Adaptive : detail::PartlySignedContrast {
   /// of 1/4 balances the two kinds of component. The limit on the curvature keeps the gradient's
   /// rounding error below the tolerance for discrete sources.
   void set_marginal(Index row, const LogSpline& marginal) {
+    constexpr double max_weight = 0.25;
     constexpr double max_curvature = 3;
     marginals[row] = marginal;
-    weights[row] = std::min(0.25, max_curvature / marginal.fisher_information());
+    weights[row] = std::min(max_weight, max_curvature / marginal.fisher_information());
   }
 
   bool has_fixed_sign(Index row) const { return marginals[row].has_value(); }

@@ -29,6 +29,9 @@ struct PassConfiguration {
   bool operator==(const PassConfiguration&) const = default;
 };
 
+/// A fit to this many samples per component is within about 0.07 of the fit to all.
+inline constexpr Index min_samples_per_component = 200;
+
 /// What the choice of a pass needs to know of the data.
 struct PassSelector {
   using Input = PassConfiguration::Input;
@@ -54,13 +57,15 @@ struct PassSelector {
 
   /// All samples, as cheaply as possible.
   PassConfiguration select_full_pass() const {
+    constexpr double max_rounding_error = 1e-4; // below the sampling noise of 10⁸ samples
     return has_cache && cache_stride == 1 ? PassConfiguration{Input::cache}
-                                          : select_exact_pass(1e-4);
+                                          : select_exact_pass(max_rounding_error);
   }
 
   /// The cheapest pass over about `subsample_size` samples, or over all that are cached.
   PassConfiguration select_subsample_pass(Index subsample_size) const {
-    subsample_size = std::max(subsample_size, 8 * tile_width * rank_count);
+    constexpr Index min_tile_count = 8; // per rank, so that they come from all parts of a recording
+    subsample_size = std::max(subsample_size, min_tile_count * tile_width * rank_count);
     const Index cached_count = sample_count / cache_stride;
     return {has_cache ? Input::cache : Input::source_in_double_precision,
             std::max(1.0, static_cast<double>(cached_count) / static_cast<double>(subsample_size))};
@@ -83,7 +88,10 @@ struct PassSelector {
   }
 
   /// Enough samples for the diagnostics of a typical source.
-  PassConfiguration select_screening_pass() const { return select_cheapest_pass(3000); }
+  PassConfiguration select_screening_pass() const {
+    constexpr Index min_sample_count = 3000;
+    return select_cheapest_pass(min_sample_count);
+  }
 
   bool reads_all_samples(PassConfiguration pass) const {
     return pass.stride == 1 && (pass.input != Input::cache || cache_stride == 1);

@@ -40,7 +40,8 @@ NISICA_COLD std::optional<DataSubset<S>> make_subset(const WhitenedData<S>& data
   });
   if (moments.sample_count <= n) return std::nullopt;
   const HermitianEigendecomposition<S> covariance = decompose_hermitian(moments.covariance);
-  if (!(covariance.get_reciprocal_condition() > 0.1 && covariance.values(n - 1) > 0.1))
+  constexpr double min_variance = 0.1; // sampling noise alone leaves over half in each direction
+  if (!(std::min(covariance.get_reciprocal_condition(), covariance.values(n - 1)) > min_variance))
     return std::nullopt;
   Matrix<S> rewhitening = covariance.compute_inverse_square_root();
   Matrix<S> pseudo_covariance;

@@ -167,8 +167,10 @@ private:
   /// The product's rounding errors are random, so their effect on a gradient falls as 1/√N. With
   /// few components, the correction costs more than double precision does.
   bool can_whiten_in_single_precision() const {
-    return source_.is_single_precision() && get_component_count() >= 16 &&
-           passes_.error_amplification < 8 * std::sqrt(get_sample_count());
+    constexpr Index min_component_count = 16;
+    constexpr double max_gradient_error = 8; // in units of a float's epsilon, so about 1e-6
+    return source_.is_single_precision() && get_component_count() >= min_component_count &&
+           passes_.error_amplification < max_gradient_error * std::sqrt(get_sample_count());
   }
 
   template <DataScalar T>

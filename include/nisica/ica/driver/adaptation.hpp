@@ -20,9 +20,14 @@ namespace nisica::detail {
 /// Whether an output is clearly super-Gaussian, and its skew is insignificant or small beside that.
 /// Log cosh is then about as accurate as the source's own density.
 inline bool is_symmetric_super_gaussian(const NonGaussianity& shape) {
+  // In standard errors. Chance exceeds each in about one of a thousand tests or fewer.
+  constexpr double even_significance = 4;
+  constexpr double odd_significance = 3.5;
+  constexpr double max_relative_skew = 0.6; // that of an exponential variable is several times this
   const double even = shape.get_even_excess();
-  return even > 4 * shape.compute_even_error() &&
-         shape.get_odd_excess() < std::max(3.5 * shape.compute_odd_error(), 0.6 * even);
+  return even > even_significance * shape.compute_even_error() &&
+         shape.get_odd_excess() <
+             std::max(odd_significance * shape.compute_odd_error(), max_relative_skew * even);
 }
 
 /// One histogram per row, as a column, in the bins of that row's model.

@@ -78,11 +78,15 @@ inline std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   return out;
 }
 
-/// With fewer than about 4 n² samples, FastICA needs many more steps to find n² unknowns.
-inline Index get_start_sample_count(Index n) { return n * std::max<Index>(4 * n, 200); }
-
-/// A subsample with a smaller stride saves less than its whitening costs.
-inline constexpr double min_start_stride = 4;
+/// The pass on which a fit starts: a subsample, unless that would save little.
+inline PassConfiguration select_start_pass(const PassSelector& passes) {
+  constexpr double min_stride = 4; // a smaller one saves less than whitening the subsample costs
+  const Index n = passes.component_count;
+  // With fewer than about 4 n² samples, FastICA needs many more steps to find n² unknowns.
+  const PassConfiguration small =
+      passes.select_cheapest_pass(n * std::max(4 * n, min_samples_per_component));
+  return small.stride >= min_stride ? small : passes.select_cheapest_pass(passes.sample_count);
+}
 
 /// Appends stages to a plan.
 class PlanBuilder {
@@ -106,16 +110,9 @@ public:
     if (passes_.component_count >= min_component_count) add_stage({deflate_blocks});
   }
 
-  /// A subsample, unless it would save little.
-  PassConfiguration select_start_pass() const {
-    const PassConfiguration small =
-        passes_.select_cheapest_pass(get_start_sample_count(passes_.component_count));
-    return small.stride >= min_start_stride ? small : cached_;
-  }
-
   /// Subsamples of increasing size.
   void add_subsample_stages() {
-    if (const PassConfiguration small = select_start_pass(); small != cached_)
+    if (const PassConfiguration small = select_start_pass(passes_); small != cached_)
       add_stage({minimize, passes_.lower_precision(small), rule_});
     if (!passes_.reads_all_samples(cached_))
       add_stage({minimize, passes_.lower_precision(cached_), rule_});
@@ -128,7 +125,7 @@ public:
     constexpr double coarse_tolerance = 1e-3;
     const StoppingRule rule{0, rule_.max_iterations};
     add_block_deflation();
-    add_stage({ascend, passes_.lower_precision(select_start_pass()), rule});
+    add_stage({ascend, passes_.lower_precision(select_start_pass(passes_)), rule});
     add_stage({ascend, passes_.select_full_pass(), rule, after_skip});
     add_stage(
         {separate_sparse, passes_.select_full_pass(), {coarse_tolerance, rule_.max_iterations}});
@@ -139,26 +136,37 @@ public:
     }
   }
 
-  /// A stage on about `min_sample_count` cached samples, or on all if those are not representative.
-  void add_cheapest_stage(Stage::Kind kind, Index min_sample_count) {
-    const PassConfiguration pass = passes_.select_cheapest_pass(min_sample_count);
-    add_stage({kind, passes_.lower_precision(pass), rule_});
-    if (!passes_.reads_all_samples(pass))
-      add_stage({kind, passes_.select_full_pass(), rule_, after_skip});
-  }
-
-  /// All samples, if they are cached: in fixed point, and then in single precision unless the exact
-  /// stage is the same.
-  void add_cached_stages() {
-    if (!passes_.reads_all_samples(cached_)) return;
-    const auto [tolerance, max_iterations, max_stagnant_steps] = rule_;
-    if (const PassConfiguration fast = passes_.lower_precision(cached_); fast != cached_)
-      add_stage({minimize, fast, {tolerance, max_iterations, 10}, always, cached_});
+  /// The cached samples: in fixed point, and then in single precision unless the exact stage is the
+  /// same. The first stage is of `kind`, and one of kind `adapt` is never omitted.
+  void add_cached_stages(Stage::Kind kind) {
+    const PassConfiguration fast = passes_.lower_precision(cached_);
+    if (!passes_.reads_all_samples(cached_)) {
+      if (kind != adapt) return;
+      add_stage({adapt, fast, rule_});
+      return add_stage({adapt, passes_.select_full_pass(), rule_, after_skip});
+    }
+    // A stage in low precision stagnates at its rounding error, and the next one continues.
+    constexpr int max_stagnant_steps = 10;
+    constexpr double float_limit = 2e-7;
+    constexpr double margin = 0.8; // so that one pass in double confirms the tolerance
+    const double tolerance = rule_.gradient_tolerance;
+    const int max_iterations = rule_.max_iterations;
+    if (fast != cached_)
+      add_stage({std::exchange(kind, minimize),
+                 fast,
+                 {tolerance, max_iterations, max_stagnant_steps},
+                 always,
+                 cached_});
     const PassConfiguration exact = passes_.select_exact_pass(tolerance);
-    if (cached_ == exact) return;
-    // Slightly below the tolerance, so that one pass in double confirms it. Floats reach 2e-7.
-    add_stage(
-        {minimize, cached_, {std::max(0.8 * tolerance, 2e-7), max_iterations, 20}, always, exact});
+    if (cached_ != exact)
+      add_stage(
+          {kind,
+           cached_,
+           {std::max(margin * tolerance, float_limit), max_iterations, 2 * max_stagnant_steps},
+           always,
+           exact});
+    else if (kind == adapt)
+      add_stage({adapt, cached_, rule_});
   }
 
   /// All samples in the caller's precision; and in double, if single precision stalls.
@@ -194,9 +202,6 @@ NISICA_COLD inline Plan plan_fit(const PassSelector& passes, const FitSettings& 
   PlanBuilder builder(passes, tolerance, max_iterations);
   if (contrast.is_adaptive) {
     if (is_cold_start) builder.add_start_stages();
-    builder.add_cheapest_stage(adapt, passes.sample_count);
-    if (!passes.reads_all_samples(passes.select_cheapest_pass(passes.sample_count)))
-      builder.add_cheapest_stage(minimize, passes.sample_count);
   } else if (solver.is_staged && is_cold_start) {
     // Random mixtures are almost Gaussian, so a model fitted to them has almost no gradient;
     // descent cannot move a row to another subspace; and the unconstrained likelihood has more
@@ -209,7 +214,8 @@ NISICA_COLD inline Plan plan_fit(const PassSelector& passes, const FitSettings& 
     }
     if (contrast.couples_rows) builder.add_stage({order_rows});
   }
-  if (solver.is_staged) builder.add_cached_stages();
+  if (solver.is_staged || contrast.is_adaptive)
+    builder.add_cached_stages(contrast.is_adaptive ? adapt : minimize);
   builder.add_exact_stages();
   if (contrast.is_adaptive) builder.add_stage({.kind = calibrate_values, .is_final = true});
   return builder.extract_plan();

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 namespace nisica::detail {
@@ -25,23 +24,23 @@ double compute_row_displacement(const Matrix<S>& a, const Matrix<S>& b) {
   return std::sqrt(max_square);
 }
 
+inline constexpr int max_round_length = 25;
+
 struct RefitRule {
   /// The first round has this many steps, and each later one has one more, up to the maximum.
   int min_round_length = 3;
-  int max_round_length = 25;
-  int max_refit_count = std::numeric_limits<int>::max();
-  /// In units of √(n / N), the approximate statistical error of a row of W.
-  double min_displacement = 0.02;
+  /// The displacement of a row of W that calls for a refit.
+  double min_displacement;
   /// A refit is one step of an iteration, which may need more at the same point.
   bool is_iterative = false;
   /// The loss has a cusp, so a round that gains almost nothing ends the stage.
   bool has_cusp = false;
 };
 
-enum class RefitDecision : char { continue_round, refit, parameters_settled, value_settled };
+enum class RefitDecision : char { keep_parameters, refit, value_settled };
 
-/// Alternates rounds of optimizer steps with refits, until the outputs move by a small fraction of
-/// their statistical error between two refits. From then on the contrast is one fixed function,
+/// Alternates rounds of optimizer steps with refits, until the outputs barely move between
+/// two refits. From then on the contrast is one fixed function,
 /// which the optimizer minimizes to the tolerance. The refits cannot be iterated to that tolerance
 /// themselves: a smoothed or penalized fit does not minimize the same loss as the optimizer.
 template <ParameterScalar S>
@@ -61,9 +60,9 @@ public:
   }
 
   /// Call this at each accepted point, and again after each refit. A refit would be to the outputs
-  /// of `w` on `sample_count` samples.
-  NISICA_COLD RefitDecision review_point(const RefitRule& rule, const Matrix<S>& w,
-                                         Index sample_count, double value, bool is_stopping) {
+  /// of `w`.
+  NISICA_COLD RefitDecision review_point(const RefitRule& rule, const Matrix<S>& w, double value,
+                                         bool is_stopping) {
     using enum RefitDecision;
     if (std::exchange(has_just_refitted_, false)) {
       refit_change_ = std::abs(value - std::exchange(refitted_value_, value));
@@ -71,19 +70,18 @@ public:
     } else {
       ++step_count_;
     }
-    const int round_length = std::min(rule.min_round_length + refit_count_, rule.max_round_length);
-    if (refit_count_ > 0 && !is_stopping && step_count_ < round_length) return continue_round;
+    const int round_length = std::min(rule.min_round_length + refit_count_, max_round_length);
+    if (refit_count_ > 0 && !is_stopping && step_count_ < round_length) return keep_parameters;
 
     const auto n = static_cast<double>(w.rows());
     const double gain = std::exchange(round_start_value_, value) - value;
     if (std::exchange(step_count_, 0) > 0 && rule.has_cusp && gain < min_gain * n)
       return value_settled;
     if (refit_count_ == 0) return refit;
-    const double threshold = rule.min_displacement * std::pow(threshold_growth, refit_count_) *
-                             std::sqrt(n / static_cast<double>(sample_count));
+    const double threshold = rule.min_displacement * std::pow(threshold_growth, refit_count_);
     const bool needs_refit = !(compute_row_displacement(w, fitted_point_) < threshold) ||
                              (rule.is_iterative && refit_change_ > 25 * threshold * threshold);
-    return needs_refit && refit_count_ < rule.max_refit_count ? refit : parameters_settled;
+    return needs_refit ? refit : keep_parameters;
   }
 
   void record_refit(const Matrix<S>& w) {

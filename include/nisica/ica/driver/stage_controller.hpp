@@ -3,6 +3,7 @@
 #pragma once
 
 #include <nisica/ica/driver/adaptation.hpp>
+#include <nisica/ica/driver/plan.hpp>
 #include <nisica/ica/driver/refit_schedule.hpp>
 #include <nisica/ica/objective/ica_objective.hpp>
 #include <nisica/ica/objective/slope_covariance.hpp>
@@ -36,7 +37,9 @@ double estimate_gradient_error(const IcaObjective<S>& objective,
     minimum = std::min(minimum, sum);
     maximum = std::max(maximum, sum);
   }
-  return 2.5e-5 * (maximum - minimum + measure_magnitudes(get_reals(evaluation.stability)).maximum);
+  constexpr double max_entry_error = 2.5e-5; // of E: about one step of 16 bits
+  return max_entry_error *
+         (maximum - minimum + measure_magnitudes(get_reals(evaluation.stability)).maximum);
 }
 
 template <ParameterScalar S>
@@ -52,12 +55,11 @@ public:
     refits_.restart_round();
   }
 
-  /// Makes the current stage one that adapts `rows` of the default contrast, and that ends once
-  /// they have settled. Returns false if there is nothing to adapt at `w`.
-  bool start_adaptation(IcaObjective<S>& objective, const Matrix<S>& w, std::vector<Index> rows) {
+  /// Makes the current stage one that adapts `rows` of the default contrast, starting at `w`.
+  void start_adaptation(IcaObjective<S>& objective, const Matrix<S>& w, std::vector<Index> rows) {
     adapted_rows_ = std::move(rows);
     refits_ = {};
-    return !adapted_rows_.empty() && refit_contrast(objective, w);
+    if (!adapted_rows_.empty()) refit_contrast(objective, w);
   }
 
   /// A PointReviewer for `objective`.
@@ -91,10 +93,14 @@ public:
     update_slope_covariance(objective, w);
     // The next stage starts by evaluating the last point of this one again. If fast convergence
     // predicts that the next point is the last, it is evaluated in that stage's precision only.
-    const double rate = gradient_norm / std::exchange(previous_gradient_norm_, gradient_norm);
+    // Until this stage has a rate of its own, that of the previous one applies.
+    constexpr double max_rate = 0.25; // slower convergence is too irregular to predict
+    if (previous_gradient_norm_ > 0) rate_ = gradient_norm / previous_gradient_norm_;
+    previous_gradient_norm_ = gradient_norm;
     // At the limit of single precision, refits may follow, so that limit predicts no last point.
     const double limit = pass.arithmetic == Arithmetic::fixed_point ? gradient_error : 0;
-    if (next_pass_ && rate < 0.25 && rate * gradient_norm < std::max(gradient_tolerance_, limit))
+    if (next_pass_ && rate_ < max_rate &&
+        rate_ * gradient_norm < std::max(gradient_tolerance_, limit))
       objective.set_pass(*next_pass_);
     return Review::unchanged;
   }
@@ -111,15 +117,29 @@ private:
     return has_switched;
   }
 
-  RefitRule select_refit_rule(const AnyContrast<S>& contrast) const {
-    // The later stages converge with the default contrast fixed, so its rounds are short and few.
-    if (!adapted_rows_.empty())
-      return {.max_round_length = 3, .max_refit_count = 6, .min_displacement = 0.03};
-    RefitRule rule{.is_iterative = contrast.get_properties().fits_from_sums,
+  RefitRule select_refit_rule(const IcaObjective<S>& objective) const {
+    if (!adapted_rows_.empty()) {
+      // A density that is blurred by this much separates as accurately as a sharper one. Rows
+      // move by up to twice that merely because their start has seen only a subsample.
+      const bool is_subsampled = select_start_pass(objective.get_data().get_passes()).stride > 1;
+      constexpr double max_blur = 0.05;
+      return {.min_round_length = 1, .min_displacement = (is_subsampled ? 2 : 1) * max_blur};
+    }
+    const AnyContrast<S>& contrast = objective.get_contrast();
+    // √(n / N) is the approximate statistical error of a row of W.
+    const double row_error = std::sqrt(static_cast<double>(objective.get_signs().size()) /
+                                       static_cast<double>(objective.get_subset().sample_count));
+    RefitRule rule{.min_displacement = 0.02 * row_error,
+                   .is_iterative = contrast.get_properties().fits_from_sums,
                    .has_cusp = contrast.has_cusp()};
     // A refit to a subsample is expensive, and a short round cannot show a lack of progress.
-    if (!rule.is_iterative || rule.has_cusp) rule.min_round_length = rule.max_round_length;
+    if (!rule.is_iterative || rule.has_cusp) rule.min_round_length = max_round_length;
     return rule;
+  }
+
+  /// The rows of `w` whose outputs a refit reads.
+  Matrix<S> select_fitted_rows(const Matrix<S>& w) const {
+    return adapted_rows_.empty() ? w : select_rows(w, adapted_rows_);
   }
 
   NISICA_COLD Review review_parameters(IcaObjective<S>& objective, Matrix<S>& w, double value,
@@ -129,22 +149,18 @@ private:
     // Otherwise an unconstrained W would drift to zero or infinity: the optimizer rescales the rows
     // to suit the smoothed loss, and each refit absorbs that change.
     Matrix<S> point = contrast.get_properties().fits_row_scales ? normalize_rows(w) : w;
-    const RefitDecision decision =
-        refits_.review_point(select_refit_rule(contrast), point,
-                             objective.get_subset().sample_count, value, is_stopping);
-    if (decision == RefitDecision::continue_round) return Review::unchanged;
-    if (decision == RefitDecision::parameters_settled && adapted_rows_.empty())
-      return Review::unchanged;
-    if (decision != RefitDecision::refit || !refit_contrast(objective, point))
-      return Review::finished;
+    const RefitDecision decision = refits_.review_point(
+        select_refit_rule(objective), select_fitted_rows(point), value, is_stopping);
+    if (decision == RefitDecision::value_settled) return Review::finished;
+    if (decision != RefitDecision::refit) return Review::unchanged;
+    refit_contrast(objective, point);
     w = std::move(point);
     // A later refit changes the curvature only slightly, so the optimizer keeps its history.
     return refits_.get_refit_count() == 1 ? Review::changed : Review::refined;
   }
 
-  /// Returns whether the contrast has changed.
-  NISICA_COLD bool refit_contrast(IcaObjective<S>& objective, const Matrix<S>& w) {
-    const bool has_changed = objective.modify_contrast([&](AnyContrast<S>& contrast) {
+  NISICA_COLD void refit_contrast(IcaObjective<S>& objective, const Matrix<S>& w) {
+    objective.modify_contrast([&](AnyContrast<S>& contrast) {
       if (!adapted_rows_.empty()) {
         return adapt_contrast(
             static_cast<ContrastAdapter<S, AdaptiveContrast<S>>&>(contrast).contrast,
@@ -154,8 +170,7 @@ private:
       contrast.refit(objective, w, refits_.get_refit_count() == 0 ? 4 : 1);
       return true;
     });
-    refits_.record_refit(w);
-    return has_changed;
+    refits_.record_refit(select_fitted_rows(w));
   }
 
   /// Called before each step. A fit of independent sources ends before the first update.
@@ -173,6 +188,7 @@ private:
   std::optional<PassConfiguration> next_pass_;
   double gradient_tolerance_ = 0;
   double previous_gradient_norm_ = 0;
+  double rate_ = 1;
   bool is_first_point_ = true;
   Index step_count_ = 0;
   RefitSchedule<S> refits_;

@@ -81,12 +81,12 @@ NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_first_sear
     return true;
   }
   if (!is_first_search) return false;
-  // The first ascent may have seen too few samples, or stopped where outputs are still mixtures of
-  // many sources. Those are almost Gaussian, and almost independent of each other.
-  const double threshold = get_significance_threshold<S>(y.rows());
-  return data.get_passes().select_cheapest_pass(get_start_sample_count(y.rows())).stride >=
-             min_start_stride ||
-         std::count_if(shapes.begin(), shapes.end(), [&](const NonGaussianity& shape) {
+  // The first ascent may have stopped where outputs are still mixtures of many sources. Those are
+  // almost Gaussian, and almost independent of each other. Without another ascent, 3 of 20 fits of
+  // 16 ternary sources fail.
+  const double threshold =
+      get_screening_threshold<S>(data.get_passes(), select_start_pass(data.get_passes()));
+  return std::count_if(shapes.begin(), shapes.end(), [&](const NonGaussianity& shape) {
            return !shape.is_significant(threshold);
          }) > 1;
 }
@@ -102,9 +102,10 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer,
   std::optional<DataSubset<S>> subset = make_subset(data, stage.pass);
   if (!subset) return false;
   StoppingRule rule = stage.stopping_rule;
-  if (!data.get_passes().reads_all_samples(stage.pass)) { // a smaller gradient is sampling noise
+  if (!data.get_passes().reads_all_samples(stage.pass)) {
+    constexpr double sampling_noise = 0.3; // of log cosh's gradient, times √N
     rule.gradient_tolerance =
-        std::max(rule.gradient_tolerance, 0.3 / std::sqrt(subset->sample_count));
+        std::max(rule.gradient_tolerance, sampling_noise / std::sqrt(subset->sample_count));
   }
   objective.set_subset(std::move(*subset));
   controller.start_stage(stage.next_pass, rule.gradient_tolerance);
@@ -113,7 +114,7 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer,
         list_outputs(solution.update_screening(data), [](const NonGaussianity& shape) {
           return !is_symmetric_super_gaussian(shape);
         });
-    if (!controller.start_adaptation(objective, solution.w, std::move(rows))) return true;
+    controller.start_adaptation(objective, solution.w, std::move(rows));
   }
   solution.screening.clear();
   solution.status = minimizer.solver->solve(
@@ -128,8 +129,8 @@ NISICA_COLD bool run_minimization(const Stage& stage, Minimizer<S>& minimizer,
 /// the sparse outputs. The negentropy's functions vanish at their rare events, and that loss does
 /// not.
 template <ParameterScalar S>
-NISICA_COLD void separate_sparse_outputs(const Stage& stage, const WhitenedData<S>& data,
-                                         Solution<S>& solution) {
+NISICA_COLD void separate_sparse_outputs(const StoppingRule& stopping_rule,
+                                         const WhitenedData<S>& data, Solution<S>& solution) {
   constexpr int max_step_count = 50; // dependent sources would take hundreds
   const std::vector<Index> rows = list_outputs(solution.update_screening(data), is_sparse);
   if (rows.size() < 2) return;
@@ -139,17 +140,17 @@ NISICA_COLD void separate_sparse_outputs(const Stage& stage, const WhitenedData<
   static const Hybrid solver;
   Minimizer<S> minimizer(subspace, *make_any_contrast<S>(AdaptiveContrast<S>{}),
                          *make_any_solver<S>(solver));
-  Matrix<S> w = is_subspace ? make_identity<S>(axes.rows()) : axes;
-  Stage minimization = stage;
-  minimization.pass =
-      subspace.get_passes().lower_precision(subspace.get_passes().select_full_pass());
-  minimization.stopping_rule.max_iterations = std::min(
-      stage.stopping_rule.max_iterations, solution.monitor.get_iteration_count() + max_step_count);
-  std::swap(w, solution.w);
-  run_minimization(minimization, minimizer, solution);
-  std::swap(w, solution.w);
-  if (is_subspace) w = multiply_matrices(w, axes);
-  for (Index k = 0; k < w.rows(); ++k) overwrite_rows(solution.w, rows[k], copy_rows(w, k, k + 1));
+  Matrix<S> w = std::exchange(solution.w, is_subspace ? make_identity<S>(axes.rows()) : axes);
+  const PassSelector& passes = subspace.get_passes();
+  StoppingRule rule = stopping_rule;
+  rule.max_iterations =
+      std::min(rule.max_iterations, solution.monitor.get_iteration_count() + max_step_count);
+  run_minimization({Stage::Kind::minimize, passes.lower_precision(passes.select_full_pass()), rule},
+                   minimizer, solution);
+  const Matrix<S> rotated = is_subspace ? multiply_matrices(solution.w, axes) : solution.w;
+  for (Index k = 0; k < rotated.rows(); ++k)
+    overwrite_rows(w, rows[k], copy_rows(rotated, k, k + 1));
+  solution.w = std::move(w);
 }
 
 /// Runs the stages in order. Once the callback cancels or `max_iterations` is reached, only the
@@ -174,7 +175,7 @@ NISICA_COLD void run_stages(const Plan& plan, const WhitenedData<S>& data, int m
     switch (stage.kind) {
     case deflate_blocks: w = BlockDeflation<S>(data, std::move(w)).run(); break;
     case ascend: has_skipped = !run_ascent(stage, data, solution); break;
-    case separate_sparse: separate_sparse_outputs(stage, data, solution); break;
+    case separate_sparse: separate_sparse_outputs(stage.stopping_rule, data, solution); break;
     case search_pairs:
       is_search_incomplete = run_pair_search(data, !is_search_incomplete, solution);
       break;

@@ -130,14 +130,13 @@ public:
     if (are_all_finite(covariance)) slope_covariance_ = scale_rows(signs_, covariance);
   }
 
-  /// Calls `modify(contrast)`, which returns whether it has changed anything, and returns the same.
-  bool modify_contrast(FunctionRef<bool(AnyContrast<S>&)> modify) {
-    if (!modify(*contrast_.pointer)) return false;
+  /// Calls `modify(contrast)`, which returns whether it has changed anything.
+  void modify_contrast(FunctionRef<bool(AnyContrast<S>&)> modify) {
+    if (!modify(*contrast_.pointer)) return;
     has_last_pass_ = false;
     for (Index i = 0; i < signs_.size(); ++i) {
       if (!get_contrast().can_switch_sign(i)) signs_(i) = 1;
     }
-    return true;
   }
 
 private:

@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -22,20 +21,16 @@ template <ParameterScalar S>
 struct SampledOutputs {
   Vector<double> deviations;
   Matrix<S> standardized;
-
-  NISICA_COLD explicit SampledOutputs(const Matrix<S>& y) {
-    const auto count = static_cast<double>(y.cols());
-    Matrix<S> columns = transpose_matrix(y);
-    for (Index i = 0; i < y.rows(); ++i) {
-      const std::span<S> values = get_column(columns, i);
-      const S mean = std::accumulate(values.begin(), values.end(), S{}) / count;
-      for (S& value : values) value -= mean;
-    }
-    deviations = compute_square_roots(compute_squared_column_norms(columns));
-    scale_values(get_reals(deviations), 1 / std::sqrt(count));
-    standardized = scale_rows(invert_positive(deviations), transpose_matrix(columns));
-  }
 };
+
+template <ParameterScalar S>
+NISICA_COLD SampledOutputs<S> standardize_outputs(Matrix<S> y) {
+  y = center_rows(std::move(y));
+  Vector<double> deviations = compute_row_norms(y);
+  scale_values(get_reals(deviations), 1 / std::sqrt(y.cols()));
+  y = scale_rows(invert_positive(deviations), std::move(y));
+  return {std::move(deviations), std::move(y)};
+}
 
 /// The squared correlation that a coarse fit leaves between an output and the other sources.
 inline constexpr double separation_tolerance = 0.04;
@@ -49,15 +44,16 @@ public:
                          const WhitenedData<S>& clean, const Solution<S>& trial,
                          bool separates_gaussian_sources)
       : data_(data), clean_(clean), trial_(trial),
-        x_(draw_subsample(clean.get_context(), clean.get_source(), dependence_sample_count, 0)),
-        current_outputs_(compute_outputs(data, w, x_)),
-        trial_outputs_(compute_outputs(clean, trial.w, x_)),
         is_noise_(static_cast<std::size_t>(trial.w.rows())) {
+    const Matrix<S> x =
+        draw_subsample(clean.get_context(), clean.get_source(), dependence_sample_count, 0);
+    current_outputs_ = standardize_outputs(compute_outputs(data, w, x));
+    trial_outputs_ = standardize_outputs(compute_outputs(clean, trial.w, x));
     if (separates_gaussian_sources) return;
     const Vector<double> negentropies =
         compute_negentropies(round_tiles(AnySource(trial_outputs_.standardized).get_tiles()));
     for (Index i = 0; i < negentropies.size(); ++i)
-      is_noise_[i] = !is_negentropy_significant<S>(negentropies(i), x_.cols());
+      is_noise_[i] = !is_negentropy_significant<S>(negentropies(i), x.cols());
   }
 
   Index count_noise_outputs() const { return std::count(is_noise_.begin(), is_noise_.end(), true); }
@@ -113,7 +109,7 @@ public:
 private:
   struct SampleAxis {
     /// The trial's output along which a sample lies; −1 for none, and n for the noise outputs
-    /// together, which are the floors of sparse sources.
+    /// together, which are the noise floors of sparse sources.
     Index row;
     double energy;
   };
@@ -123,9 +119,10 @@ private:
     return data.get_whitener().compute_outputs(data.get_context(), w, AnySource(x));
   }
 
-  /// The noise outputs that may be the floor of a sparse source. Any artifact is largest in an
-  /// output that amplifies the channels, so such a one counts only for samples of ordinary power.
-  NISICA_COLD std::vector<bool> flag_floors() const {
+  /// The noise outputs that may be the noise floor of a sparse source. Any artifact is largest in
+  /// an output that amplifies the channels, so such a one counts only for samples of ordinary
+  /// power.
+  NISICA_COLD std::vector<bool> flag_noise_floors() const {
     constexpr double max_ratio = 4; // of amplitudes
     const Whitener<S>& all = data_.get_whitener();
     const Whitener<S>& clean = clean_.get_whitener();
@@ -135,15 +132,15 @@ private:
         multiply_entries(clean.channels.scale, all.get_inverse_scale()));
     const Vector<double> gains =
         compute_row_norms(scale_columns(multiply_matrices(trial_.w, clean.whitening), deviations));
-    std::vector<bool> is_floor(is_noise_.size());
+    std::vector<bool> is_noise_floor(is_noise_.size());
     for (Index i = 0; i < gains.size(); ++i)
-      is_floor[i] = is_noise_[i] && std::min(gains(i), find_max(inflations)) < max_ratio;
-    return is_floor;
+      is_noise_floor[i] = is_noise_[i] && std::min(gains(i), find_max(inflations)) < max_ratio;
+    return is_noise_floor;
   }
 
   NISICA_COLD std::vector<SampleAxis> find_axes(const std::vector<Index>& samples) const {
     const Index n = trial_.w.rows();
-    const std::vector<bool> is_floor = flag_floors();
+    const std::vector<bool> is_noise_floor = flag_noise_floors();
     std::vector<SampleAxis> axes(samples.size());
     visit_sample_blocks<S>(data_.get_source(), samples, [&](const Matrix<S>& x, Index first) {
       const Matrix<S> y = compute_outputs(clean_, trial_.w, x);
@@ -155,7 +152,7 @@ private:
           const double energy =
               std::fmin(std::norm(get_column(y, t)[i]), 1e200); // sums stay finite
           total += energy;
-          noise += is_floor[i] ? energy : 0;
+          noise += is_noise_floor[i] ? energy : 0;
           if (energy > largest.energy) largest = {i, energy};
         }
         if (2 * noise > total)
@@ -186,20 +183,18 @@ private:
     }
     excesses = reduce_local_sums(data_.get_context(), std::move(excesses), 0).sums;
     // An output that is almost constant is a point mass, which the samples just beyond it continue.
-    constexpr double floor_kernel = 0.97;
+    constexpr double point_mass_kernel = 0.97;
     return make_vector(n, [&](Index i) {
       const NonGaussianity& shape = trial_.screening[i];
-      return !is_isolated && shape.get_mean_kernel() > floor_kernel ? -1
-             : is_sparse(shape)                                     ? excesses(i) - max_log_odds
-                                                                    : 1;
+      return !is_isolated && shape.get_mean_kernel() > point_mass_kernel ? -1
+             : is_sparse(shape) ? excesses(i) - max_log_odds
+                                : 1;
     });
   }
 
   const WhitenedData<S>& data_;
   const WhitenedData<S>& clean_;
   const Solution<S>& trial_;
-  /// A subsample of the clean data.
-  Matrix<S> x_;
   SampledOutputs<S> current_outputs_;
   SampledOutputs<S> trial_outputs_;
   std::vector<bool> is_noise_;

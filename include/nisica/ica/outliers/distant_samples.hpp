@@ -31,7 +31,8 @@ public:
     constexpr int max_step_count = 20;
     const Whitener<S>& whitener = data.get_whitener();
     const Index n = whitener.coloring.rows();
-    Matrix<S> u = draw_subsample(data.get_context(), data.get_source(), 1000 + 20 * n, 0);
+    const Index sample_count = 1000 + 20 * n; // then noise inflates no variance by min_inflation
+    Matrix<S> u = draw_subsample(data.get_context(), data.get_source(), sample_count, 0);
     std::vector<Index> bulk = standardize_channels(u);
     const Matrix<S> coloring =
         scale_rows(multiply_entries(scale, whitener.get_inverse_scale()), whitener.coloring);
@@ -108,7 +109,7 @@ private:
 };
 
 /// The samples by the octave of their distance. A distribution's tail has fewer in each octave than
-/// in the one before, so the samples beyond a valley are another population.
+/// in the one before, so the samples beyond a local minimum are another population.
 class DistanceHistogram {
   static constexpr Index octave_count = 100;
 
@@ -140,12 +141,12 @@ public:
   }
 
   /// The octaves beyond which a minority of the samples inflates the variance, in ascending order:
-  /// each valley, and the end of a light tail, since a heavy one can hide outliers.
+  /// each local minimum, and the end of a light tail, since a heavy one can hide outliers.
   NISICA_COLD std::vector<Index> find_cuts() const {
     constexpr Index light_tail_end = 2; // 4 radii, or at least 11 standard deviations
     std::vector<Index> cuts;
     for (Index first = 1; first < octave_count; ++first) {
-      const Index last = find_valley_end(first);
+      const Index last = find_plateau_end(first);
       double energy = 0;
       double count = 0;
       for (Index octave = first + 1; octave < octave_count; ++octave) {
@@ -154,16 +155,16 @@ public:
       }
       if (!(energy > inflating_energy_)) break;
       if (2 * count > compute_sum(counts_)) continue;
-      const bool is_valley = last < octave_count && counts_(first) < counts_(first - 1) &&
-                             counts_(first) < counts_(last);
-      if (is_valley || (first == light_tail_end && cuts.empty())) cuts.push_back(first);
+      const bool is_local_minimum = last < octave_count && counts_(first) < counts_(first - 1) &&
+                                    counts_(first) < counts_(last);
+      if (is_local_minimum || (first == light_tail_end && cuts.empty())) cuts.push_back(first);
     }
     return cuts;
   }
 
   /// The samples beyond the octave `first`.
   NISICA_COLD Proposal propose_samples(Index first) const {
-    const auto width = static_cast<double>(find_valley_end(first) - first);
+    const auto width = static_cast<double>(find_plateau_end(first) - first);
     const bool is_isolated = counts_(first) == 0 && std::exp2(width) >= isolation_ratio;
     // Evenly spread outliers double their count with each octave, so this takes two of those.
     constexpr double min_depth = 4;
@@ -175,7 +176,7 @@ public:
   }
 
 private:
-  Index find_valley_end(Index first) const {
+  Index find_plateau_end(Index first) const {
     Index last = first;
     while (last < octave_count && counts_(last) == counts_(first)) ++last;
     return last;

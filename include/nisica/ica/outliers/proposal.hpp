@@ -19,7 +19,7 @@ struct Proposal {
   std::vector<Index> samples;
   /// They are further from the center than isolation_ratio times any other sample.
   bool is_isolated = false;
-  /// No deep valley separates their distances from those of the other samples.
+  /// No deep minimum of the histogram separates their distances from those of the other samples.
   bool is_tail = false;
 };
 

@@ -5,8 +5,8 @@
 #include <nisica/ica/driver/fit_runner.hpp>
 #include <nisica/ica/outliers/comparison.hpp>
 #include <nisica/ica/outliers/distant_samples.hpp>
+#include <nisica/ica/outliers/dominated_outputs.hpp>
 #include <nisica/ica/outliers/fill_values.hpp>
-#include <nisica/ica/outliers/output_owners.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -37,14 +37,15 @@ find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
     if (count == 0 || data.get_sample_count() - count <
                           std::min(count, min_samples_per_channel * data.get_source().rows()))
       return false;
-    const OutputOwners owners = find_output_owners(data, solution.w, proposal.samples);
-    if (owners.source_count > 0 && owners.other_count == 0) return false;
+    const DominatedOutputs dominated = count_dominated_outputs(data, solution.w, proposal.samples);
+    if (dominated.source_count > 0 && dominated.other_count == 0) return false;
     const std::optional<WhitenedData<S>> clean =
         whiten_other_samples(data, proposal.samples, runner.get_options(), true);
     if (!clean) return false;
     // Samples that fill dimensions of their own displace no source, or are one.
     const Index lost_rank = solution.w.rows() - clean->get_component_count();
-    if (lost_rank > 0 && (owners.source_count > 0 || owners.other_count <= lost_rank)) return false;
+    if (lost_rank > 0 && (dominated.source_count > 0 || dominated.other_count <= lost_rank))
+      return false;
     const Solution<S> trial = runner.fit_coarsely(*clean);
     const Comparison<S> comparison(data, solution.w, *clean, trial, separates_gaussian_sources);
     if (!comparison.is_trial_better(proposal.is_isolated)) return false;

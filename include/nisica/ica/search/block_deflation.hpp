@@ -33,7 +33,10 @@ public:
   }
 
 private:
-  static constexpr int max_step_count = 8;
+  static constexpr int max_step_count = 8; // a row needs about five
+  /// Of a step after which a row is near one source. The weakest rows move more slowly.
+  static constexpr double settled_cosine = 0.95;
+  static constexpr double weak_settled_cosine = 0.98;
 
   /// Ends early if no row settles, as with sources that are almost Gaussian.
   NISICA_COLD void lock_rows() {
@@ -45,9 +48,10 @@ private:
       const Index next_last = std::min(n, first + round_up(std::max<Index>(m / 4, 8), 4));
       if (next_last > last) set_rows(last, copy_rows(w_, last, next_last));
       last = std::max(last, next_last);
-      const Vector<double> cosines = take_step(first, last, m * std::max<Index>(3 * m, 200));
+      const Vector<double> cosines =
+          take_step(first, last, m * std::max(3 * m, min_samples_per_component));
       sort_rows(first, cosines);
-      const Index settled_count = count_above(cosines, 0.95);
+      const Index settled_count = count_above(cosines, settled_cosine);
       first += settled_count;
       idle_step_count = settled_count > 0 ? 0 : idle_step_count + 1;
     }
@@ -78,8 +82,10 @@ private:
 
   void iterate_last_rows(Index m) {
     const Index n = w_.rows();
+    // About twice as many as lock_rows reads, since these rows are the least non-Gaussian.
+    const Index sample_count = m * std::max(5 * m, 2 * min_samples_per_component);
     for (int step = 0; step < max_step_count; ++step) {
-      if (count_above(take_step(n - m, n, m * std::max<Index>(5 * m, 400)), 0.98) == m) return;
+      if (count_above(take_step(n - m, n, sample_count), weak_settled_cosine) == m) return;
     }
   }
 

@@ -16,7 +16,7 @@ namespace nisica::detail {
 template <ParameterScalar S>
 Matrix<RealOf<S>> compute_modulus_covariance(const Matrix<S>& outputs) {
   Matrix<RealOf<S>> moduli = outputs.cwiseAbs();
-  moduli.colwise() -= moduli.rowwise().mean().eval();
+  moduli = center_rows(std::move(moduli));
   return compute_gram(moduli);
 }
 

@@ -12,7 +12,7 @@
 namespace nisica::detail {
 
 /// The numbers of outputs in which proposed samples hold most of the variance.
-struct OutputOwners {
+struct DominatedOutputs {
   /// The samples lie along the output's axis, are several and differ, and reach more than one
   /// channel. An isolated outlier, a fill value and a faulty sensor each lack one of these.
   Index source_count = 0;
@@ -20,8 +20,9 @@ struct OutputOwners {
 };
 
 template <ParameterScalar S>
-NISICA_COLD OutputOwners find_output_owners(const WhitenedData<S>& data, const Matrix<S>& w,
-                                            const std::vector<Index>& samples) {
+NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data,
+                                                     const Matrix<S>& w,
+                                                     const std::vector<Index>& samples) {
   // A fraction of an energy. Isotropic noise has it along one of two axes in 59% of its samples.
   constexpr double majority = 0.8;
   enum Sum : Index { energy, squared_energy, event_energy, sum_count };
@@ -49,7 +50,7 @@ NISICA_COLD OutputOwners find_output_owners(const WhitenedData<S>& data, const M
   const Matrix<S> correlations = normalize_rows(multiply_matrices(
       filters, compute_adjoint(scale_rows(invert_positive(compute_row_norms(whitener.coloring)),
                                           whitener.coloring))));
-  OutputOwners owners;
+  DominatedOutputs dominated;
   for (Index i = 0; i < n; ++i) {
     const std::span<const double> row_sums = get_column(sums, i);
     if (2 * row_sums[energy] < static_cast<double>(data.get_sample_count())) continue;
@@ -57,9 +58,9 @@ NISICA_COLD OutputOwners find_output_owners(const WhitenedData<S>& data, const M
     const bool is_source =
         row_sums[event_energy] > majority * row_sums[energy] && effective_count >= 2 &&
         std::pow(compute_max_norm(copy_rows(correlations, i, i + 1)), 2) < majority;
-    ++(is_source ? owners.source_count : owners.other_count);
+    ++(is_source ? dominated.source_count : dominated.other_count);
   }
-  return owners;
+  return dominated;
 }
 
 } // namespace nisica::detail
