@@ -1,7 +1,9 @@
-// The default fit's failure rate on random problems, by each factor that the problems vary.
-// Usage: bench_robustness [PROBLEM_COUNT [FIRST_SEED [real|complex|other|held-out]]]
+// The default fit's failure rate on random problems, by each factor that the problems vary,
+// and the accuracy of its report.
+// Usage: bench_robustness [PROBLEM_COUNT [FIRST_SEED [real|complex|other|held-out|report]]]
 #include <nisica/parallel/thread_pool.hpp>
 
+#include <report_accuracy.hpp>
 #include <support/random_problems.hpp>
 
 #include <algorithm>
@@ -20,6 +22,8 @@ using support::ProblemSet;
 struct ProblemOutcome {
   std::array<std::string, 5> labels;
   bool is_solved = false;
+  /// The report shows no problem.
+  bool is_sound = false;
   std::string description;
 };
 
@@ -29,14 +33,16 @@ ProblemOutcome solve_problem(ProblemSet set, Index seed) {
   try {
     const IcaFit<S> fit = problem.fit({.threads = 1});
     const IcaReport& report = fit.report;
-    return {problem.labels, problem.is_solved(fit.model),
+    const bool is_sound = report.converged() && report.identifiable() &&
+                          report.model_violation == ModelViolation::none;
+    return {problem.labels, problem.is_solved(fit.model), is_sound,
             "rank " + std::to_string(report.rank) + ", " + std::to_string(report.left_out.size()) +
                 " samples excluded of " +
                 std::to_string(problem.x.cols() - std::ssize(problem.clean_samples)) +
                 " corrupt, " + std::to_string(report.iterations) + " iterations" +
-                (report.converged() && report.identifiable() ? ", reported as sound" : "")};
+                (is_sound ? ", reported as sound" : "")};
   } catch (const InvalidInput& error) {
-    return {problem.labels, false, error.what()};
+    return {problem.labels, false, false, error.what()};
   }
 }
 
@@ -48,6 +54,13 @@ void print_failures(const std::string& name, ProblemSet set, Index count, Index 
   });
   std::printf("%s: %td of %td problems fail\n", name.c_str(),
               count - std::ranges::count(outcomes, true, &ProblemOutcome::is_solved), count);
+  const auto count_outcomes = [&](bool is_solved, bool is_sound) {
+    return std::ranges::count_if(outcomes, [&](const ProblemOutcome& outcome) {
+      return outcome.is_solved == is_solved && outcome.is_sound == is_sound;
+    });
+  };
+  std::printf("  %td are wrong and reported as sound; %td are solved and not reported so\n",
+              count_outcomes(false, true), count_outcomes(true, false));
   for (std::size_t factor = 0; factor < outcomes[0].labels.size(); ++factor) {
     std::map<std::string, std::array<int, 2>> counts;
     for (const ProblemOutcome& outcome : outcomes)
@@ -75,6 +88,11 @@ int main(int argc, char** argv) try {
                                   {"other", ProblemSet::other_real},
                                   {"held-out", ProblemSet::held_out}}) {
     if (argc <= 3 || name == argv[3]) print_failures(name, set, count, first_seed);
+  }
+  if (argc <= 3 || argv[3] == std::string("report")) {
+    constexpr Index divisor = 10; // its tables have many rows
+    report_accuracy::print_errors(detail::ceil_divide(count, divisor), first_seed);
+    report_accuracy::print_identifiability(detail::ceil_divide(count, divisor), first_seed);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace separate {
 namespace {
@@ -80,6 +81,20 @@ std::string describe_excluded_samples(const Separation& separation) {
   return join_strings(sentences, " ") + " The traces and the output files include them.";
 }
 
+/// Adds nothing if the report shows neither a violation of the model nor a large error.
+void add_interference_paragraph(Page& page, const nisica::IcaReport& report) {
+  std::vector<std::string> sentences;
+  if (report.model_violation != nisica::ModelViolation::none)
+    sentences.emplace_back(describe_violation(report.model_violation));
+  if (const std::vector<Index> sources = report.list_unseparated_components(); !sources.empty()) {
+    sentences.push_back(
+        "These sources may not be separated, since their estimated interference is above " +
+        format_fixed(20 * std::log10(nisica::max_separation_error), 0) +
+        " dB: " + format_indices(sources) + '.');
+  }
+  if (!sentences.empty()) page.add_paragraph(join_strings(sentences, " "));
+}
+
 void add_fit_paragraphs(Page& page, const Separation& separation, const Options& options) {
   const nisica::IcaReport& report = *separation.report;
   page.add_paragraph(describe_rank(separation, options));
@@ -88,8 +103,8 @@ void add_fit_paragraphs(Page& page, const Separation& separation, const Options&
                      "). " + separation.stability_description);
   if (report.gaussian_components.size() >= 2) {
     page.add_paragraph("Sources " + format_indices(report.gaussian_components) +
-                       " look Gaussian. Any rotation of them fits equally well, so they are not "
-                       "identifiable individually.");
+                       " are not distinguishable from Gaussian with these samples, so they may be "
+                       "mixtures of one another.");
   }
   if (!report.ambiguous_components.empty()) {
     page.add_paragraph("The method " + options.method + " cannot distinguish sources " +
@@ -101,8 +116,12 @@ Table make_source_table(const Separation& separation, const Options& options,
                         const std::vector<std::string>& channel_labels) {
   Table table{"Blinks and heartbeats are brief and one-sided, so their skewness and kurtosis are "
               "far from 0.",
-              {"Source", "Variance (%)", "Stability", "Strongest channels", "Skewness",
-               "Excess kurtosis", "Looks Gaussian", "Removed"}};
+              {"Source", "Variance (%)", "Stability", "Interference (dB)", "Strongest channels",
+               "Skewness", "Excess kurtosis", "Looks Gaussian", "Removed"}};
+  const bool has_errors = separation.report && separation.report->separation_errors.size() > 1;
+  // SOBI separates Gaussian sources, and so does not test for them.
+  const bool has_gaussianity =
+      separation.report && separation.report->is_tested && options.method != "sobi";
   for (Index source = 0; source < separation.mixing.cols(); ++source) {
     const auto format_membership = [&](const std::vector<Index>& indices) {
       return std::ranges::count(indices, source) > 0 ? "yes" : "";
@@ -110,10 +129,12 @@ Table make_source_table(const Separation& separation, const Options& options,
     table.rows.push_back(
         {std::to_string(source), format_general(100 * separation.explained_variance(source), 3),
          separation.stability.size() > 0 ? format_fixed(separation.stability(source), 2) : "–",
+         has_errors ? format_fixed(20 * std::log10(separation.report->separation_errors(source)), 0)
+                    : "–",
          format_strongest_channels(separation, source, channel_labels),
          format_fixed(separation.summaries[source].skewness, 1),
          format_fixed(separation.summaries[source].excess_kurtosis, 1),
-         separation.report ? format_membership(separation.report->gaussian_components) : "–",
+         has_gaussianity ? format_membership(separation.report->gaussian_components) : "–",
          format_membership(options.removed_components)});
   }
   return table;
@@ -129,6 +150,7 @@ void write_page(const Separation& separation, const Options& options,
   const TraceRows source_rows{"Source", get_channel_labels(std::vector<Channel>(source_count))};
 
   Page page(output, "Independent sources of " + options.input_path.filename().string());
+  if (separation.report) add_interference_paragraph(page, *separation.report);
   page.add_paragraph(describe_recording(recording));
   page.add_paragraph(describe_excluded_samples(separation));
   if (options.high_pass_frequency > 0) {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <array>
 #include <fstream>
 
 namespace separate {
@@ -37,15 +38,18 @@ Json make_results_json(const Separation& separation, const Options& options) {
     results["channel_units"].push_back(channel.unit);
   }
   if (const auto& report = separation.report) {
-    results.update({{"method", options.method},
-                    {"rank", report->rank},
-                    {"converged", report->converged()},
-                    {"iterations", report->iterations},
-                    {"gradient_norm", report->gradient_norm},
-                    {"gaussian_components", report->gaussian_components},
-                    {"ambiguous_components", report->ambiguous_components},
-                    {"separation_errors", make_json_array(report->separation_errors)},
-                    {"samples_left_out", report->left_out}});
+    constexpr std::array violation_names{"none", "convolution", "drift", "dependence"};
+    results.update(
+        {{"method", options.method},
+         {"rank", report->rank},
+         {"converged", report->converged()},
+         {"iterations", report->iterations},
+         {"gradient_norm", report->gradient_norm},
+         {"gaussian_components", report->gaussian_components},
+         {"ambiguous_components", report->ambiguous_components},
+         {"separation_errors", make_json_array(report->separation_errors)},
+         {"model_violation", violation_names.at(static_cast<std::size_t>(report->model_violation))},
+         {"samples_left_out", report->left_out}});
   }
   return results;
 }

@@ -6,6 +6,7 @@
 #include <support/streamed_source.hpp>
 
 #include <cmath>
+#include <sstream>
 #include <vector>
 
 using namespace nisica;
@@ -97,6 +98,10 @@ TEST_CASE("stepwise EM in single precision finds components that differ only in 
     const auto actual = StudentMixture::fit(
         x, {.component_count = 3, .batch_size = 2000, .max_iterations = 100, .seed = seed});
     CHECK(actual.report().algorithm == EmAlgorithm::stepwise);
+    CHECK(actual.report().converged());
+    std::ostringstream text;
+    text << actual.report();
+    CHECK(text.str().find("gradient") == std::string::npos);
     const Matrix<double> test = expected.sample(20'000, 99);
     // 275 parameters from 20,011 samples cost 0.007 nats at best.
     CHECK(log_loss(actual, test) - log_loss(expected, test) < 0.02);

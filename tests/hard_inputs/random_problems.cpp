@@ -2,6 +2,7 @@
 #include "sweep.hpp"
 
 #include <nisica/ica.hpp>
+#include <nisica/io/npy.hpp>
 
 #include <support/random_problems.hpp>
 
@@ -140,6 +141,43 @@ TEST_CASE("long faults of a channel are excluded") {
   check_base_case("either limit of int16", [](Matrix<double>& x, Random& random) {
     for (double& value : x.middleCols(5000, 6000).reshaped())
       value = random.below(2) == 0 ? -32768 : 32767;
+  });
+}
+
+TEST_CASE("fill values in every channel are excluded, even from a dimension of their own") {
+  check_success_rate("", [](Random& random) {
+    Matrix<double> x =
+        mix_gaussian(sweep::draw_matrix<double>(4, 5000, sweep::draw_laplace, random), random, 2).x;
+    x.middleCols(1000, 600).setConstant(-9999);
+    return ica(x).report.left_out.size() == 600;
+  });
+}
+
+TEST_CASE("a spike among heartbeats is excluded" * support::require_real_data()) {
+  const Matrix<double> clean = load_npy(support::get_data_directory() / "signals/foetal_ecg.npy");
+  check_success_rate("", [&](Random& random) {
+    Matrix<double> x = clean;
+    const Index channel = random.below(x.rows());
+    const Index sample = random.below(x.cols());
+    x(channel, sample) += 50 * x.row(channel).norm() / std::sqrt(x.cols());
+    return ica(x).report.left_out == std::vector{sample};
+  });
+}
+
+TEST_CASE("a fit that resumes from an interrupted one leaves wrong optima") {
+  check_success_rate("", [](Random& random) {
+    const auto mixture =
+        mix_gaussian(sweep::draw_matrix(4, 5000, sweep::make_bernoulli(0.3), random), random);
+    return is_recovered(ica(mixture.x, {.start = ica(mixture.x, {.max_iterations = 2}).model}),
+                        mixture);
+  });
+}
+
+TEST_CASE("a sparse source beside a discrete one keeps its events") {
+  check_success_rate("", [](Random& random) {
+    Matrix<double> sources = sweep::draw_matrix<double>(2, 5000, support::draw_poisson, random);
+    for (double& value : sources.row(0)) value = random.uniform() < 0.02 ? random.normal() : 0;
+    return ica(mix_gaussian(sources, random).x).report.left_out.empty();
   });
 }
 

@@ -54,6 +54,24 @@ TEST_CASE_TEMPLATE("separate recovers the sources, and removes the one given by 
             signals - model.mixing().col(1).lazyProduct(sources.row(1))) < 1e-12);
 }
 
+TEST_CASE("separate names delays between the channels, in its log and first on its page") {
+  Random random(2);
+  const Matrix<double> sources = draw_uniform_sources<double>(random);
+  Matrix<double> signals = sources.topRows(2);
+  signals.row(0).tail(3997) += 0.7 * sources.row(1).head(3997);
+  signals.row(1).tail(3997) += 0.7 * sources.row(0).head(3997);
+  const support::TemporaryDirectory directory;
+  const std::string input_path = directory / "signals.npy";
+  save_npy(input_path, signals);
+
+  const ProgramRun run(PROGRAM, {input_path, "--stability-runs", "0"});
+  REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+  CHECK(run.read_results()["model_violation"] == "convolution");
+  CHECK(run.read_log().find("delays or reverberation") != std::string::npos);
+  const std::string page = run.read_page();
+  CHECK(page.find("delays or reverberation") < page.find("2 channels of"));
+}
+
 TEST_CASE("invalid values are excluded before filtering, and copied to the cleaned signals") {
   Random random(3);
   const Matrix<double> true_sources = draw_uniform_sources<double>(random);

@@ -29,18 +29,19 @@ struct StratifiedSample {
   }
 };
 
-/// One in `stride` of the full tiles, or all tiles if `stride` is 1.
+/// One in `stride` of the runs of `run_length` full tiles, or all tiles if `stride` is 1.
 template <DataScalar S>
 [[gnu::noinline]] TileSource<S> subsample_tiles(TileSource<S> tiles, double stride,
-                                                std::int64_t seed) {
+                                                std::int64_t seed, Index run_length = 1) {
   if (stride == 1) return tiles;
-  const Index tile_count = tiles.sample_count / tile_width;
-  const StratifiedSample sample{tile_count,
-                                static_cast<Index>(static_cast<double>(tile_count) / stride), seed};
-  tiles.sample_count = sample.size * tile_width;
-  tiles.make_reader = [sample, make_reader = std::move(tiles.make_reader)] {
-    return [sample, read = make_reader()](Index first) {
-      return read(sample.get_population_index(first / tile_width) * tile_width);
+  const Index width = run_length * tile_width;
+  const Index run_count = tiles.sample_count / width;
+  const StratifiedSample sample{run_count,
+                                static_cast<Index>(static_cast<double>(run_count) / stride), seed};
+  tiles.sample_count = sample.size * width;
+  tiles.make_reader = [sample, width, make_reader = std::move(tiles.make_reader)] {
+    return [sample, width, read = make_reader()](Index first) {
+      return read(sample.get_population_index(first / width) * width + first % width);
     };
   };
   return tiles;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -56,6 +57,7 @@ auto run_em(const ExecutionContext& context, const MixtureOptions& options, Inde
     check_argument(std::isfinite(report.value), context.get_function_name(), ": the log-loss ",
                    report.value, " in iteration ", report.iterations,
                    " must be finite; every sample must have a positive, finite density");
+    report.gradient_norm = std::numeric_limits<double>::quiet_NaN();
     ++report.iterations;
     report.evaluations = ++evaluation_count;
     report.seconds =
@@ -89,6 +91,7 @@ auto run_em(const ExecutionContext& context, const MixtureOptions& options, Inde
     }
   }
   report.evaluations = evaluation_count;
+  if (batch_count > 1) report.status = Status::completed;
   if (has_stopped_improving()) report.status = Status::stopped_improving;
   return std::move(*best);
 }

@@ -1,6 +1,7 @@
 // The progress and the termination status of an optimization.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <ostream>
 #include <string_view>
@@ -18,6 +19,8 @@ enum class Status {
   stalled,
   /// The callback returned false.
   cancelled,
+  /// A method without a stopping rule has taken all of its planned steps; `converged()` is true.
+  completed,
 };
 
 /// Returns a one-line description of `status`.
@@ -28,6 +31,7 @@ constexpr std::string_view describe_status(Status status) {
   case Status::iteration_limit: return "not converged: reached the iteration limit";
   case Status::stalled: return "not converged: no step lowers the value";
   case Status::cancelled: return "not converged: stopped by the callback";
+  case Status::completed: return "completed the planned iterations";
   }
   return "";
 }
@@ -38,7 +42,7 @@ struct Progress {
   /// The number of objective calls, each of which computes the value and the gradient.
   int evaluations = 0;
   double value = 0;
-  /// The max-norm of the projected gradient.
+  /// The max-norm of the projected gradient; NaN for a method that computes none.
   double gradient_norm = 0;
   double seconds = 0;
 };
@@ -52,15 +56,17 @@ struct Report : Progress {
   std::vector<Progress> history;
 
   bool converged() const {
-    return status == Status::converged || status == Status::stopped_improving;
+    return status == Status::converged || status == Status::stopped_improving ||
+           status == Status::completed;
   }
 };
 
 /// Writes a three-line summary of `report` to `out`.
 inline std::ostream& operator<<(std::ostream& out, const Report& report) {
-  return out << describe_status(report.status) << "\n  " << report.iterations << " iterations, "
-             << report.evaluations << " evaluations, " << report.seconds << " s\n  value "
-             << report.value << ", gradient " << report.gradient_norm << '\n';
+  out << describe_status(report.status) << "\n  " << report.iterations << " iterations, "
+      << report.evaluations << " evaluations, " << report.seconds << " s\n  value " << report.value;
+  if (!std::isnan(report.gradient_norm)) out << ", gradient " << report.gradient_norm;
+  return out << '\n';
 }
 
 } // namespace nisica

@@ -221,9 +221,9 @@ NegentropySums<S> evaluate_negentropy_row(Tile<T> tile, Index row,
   return sums;
 }
 
-/// J of each row of this rank's tiles, which must be writable, on the calling thread.
+/// The sums of the terms, one column per row of `y`, on the calling thread.
 template <DataScalar T, class S = DoublePrecision<T>>
-[[gnu::noinline]] Vector<double> compute_negentropies(const TileSource<T>& y) {
+[[gnu::noinline]] Matrix<S> sum_negentropy_terms(const TileSource<T>& y) {
   Matrix<S> sums = make_zero_matrix<S>(std::ssize(negentropy_terms<S>), y.row_count);
   const NegentropyTangent<S> unused;
   visit_tiles(y, [&](Tile<T> tile) {
@@ -231,9 +231,21 @@ template <DataScalar T, class S = DoublePrecision<T>>
       add_multiple(get_column(sums, row), S{1},
                    evaluate_negentropy_row(tile, row, unused).terms.data());
   });
+  return sums;
+}
+
+/// J of each row of this rank's tiles, which must be writable.
+template <DataScalar T, class S = DoublePrecision<T>>
+[[gnu::noinline]] Vector<double> compute_negentropies(const TileSource<T>& y) {
+  const Matrix<S> sums = sum_negentropy_terms(y);
   return make_vector(y.row_count, [&](Index row) {
     return NegentropyTangent<S>(get_column(sums, row)).negentropy;
   });
+}
+
+template <ParameterScalar S>
+[[gnu::noinline]] Vector<double> compute_negentropies(const Matrix<S>& y) {
+  return compute_negentropies(round_tiles(AnySource(y).get_tiles()));
 }
 
 /// For a Gaussian, 2 N J has a χ² distribution with 4 degrees of freedom, or 11 if it is complex.

@@ -1,5 +1,5 @@
-// Tests each row for a departure from a Gaussian process, by the means of e = exp(−|y|²/2) and of
-// y e (Hyvärinen 1998). Both are bounded, so heavy tails do not weaken the test.
+// Describes the shape of each row's distribution, by the means of e = exp(−|y|²/2) and of
+// y e (Hyvärinen 1998). Both are bounded, so heavy tails do not dominate them.
 #pragma once
 
 #include <nisica/core/matrix.hpp>
@@ -16,7 +16,7 @@
 
 namespace nisica::detail {
 
-/// Sums over one row's samples in one block of time.
+/// Sums over one row's samples.
 struct ShapeSums {
   enum Field : Index {
     count,
@@ -28,13 +28,9 @@ struct ShapeSums {
     kernel,
     real_kernel,
     imag_kernel,
-    /// |y(t + k) − y(t)|² for k = 1 and 2.
-    variogram_1,
-    variogram_2,
     field_count
   };
   using Values = std::array<double, field_count>;
-  static constexpr Index block_count = 16;
 };
 
 /// Ignores each sample that equals the next one, or that is zero in every channel. Padding and
@@ -45,29 +41,23 @@ class ShapeAccumulator {
 
 public:
   /// `zero_image` is the column of outputs for a sample that is zero in every channel.
-  ShapeAccumulator(const Matrix<DoublePrecision<S>>& zero_image, Index sample_count)
+  explicit ShapeAccumulator(const Matrix<DoublePrecision<S>>& zero_image)
       : zero_image_(zero_image),
         zero_tolerance_(1e-10 * (1 + compute_squared_column_norms(zero_image)(0))),
-        block_length_(round_up(ceil_divide(sample_count, ShapeSums::block_count), max_batch_size)),
-        sums_(make_zero_matrix<double>(field_count, ShapeSums::block_count * zero_image.size())) {}
+        sums_(make_zero_matrix<double>(field_count, zero_image.size())) {}
 
   /// Overwrites the tile's padding.
-  void add_tile(Tile<S> y, Index first) {
+  void add_tile(Tile<S> y, Index /*first*/) {
     for (Index line = 0; line < y.get_line_count(); ++line) {
       RealOf<S>* const values = y.get_line(line);
-      std::fill_n(values + y.get_padded_sample_count(), 2, values[y.samples() - 1]);
+      values[y.get_padded_sample_count()] = values[y.samples() - 1];
     }
-    dispatch_tiles([&](auto tile) { compute_weights(tile); }, y);
-    for (Index begin = 0, end = 0; begin < y.samples(); begin = end) {
-      const Index block = (first + begin) / block_length_;
-      end = std::min(y.samples(), (block + 1) * block_length_ - first);
-      const auto add_segments = [this, begin, end, block](auto tile) {
-        for (Index row = 0; row < tile.rows(); ++row)
-          add_segment(tile, row, begin, end,
-                      get_column(sums_, row * ShapeSums::block_count + block).data());
-      };
-      dispatch_tiles(add_segments, y);
-    }
+    const auto add_rows = [this](auto tile) {
+      this->compute_weights(tile);
+      for (Index row = 0; row < tile.rows(); ++row)
+        this->add_row(tile, row, get_column(sums_, row).data());
+    };
+    dispatch_tiles(add_rows, y);
   }
 
   Matrix<double> extract_sum() {
@@ -93,19 +83,16 @@ private:
   }
 
   template <SimdTarget Target>
-  NISICA_INLINE void add_segment(Tile<S, Target> y, Index row, Index begin, Index end,
-                                 double* totals) const {
+  NISICA_INLINE void add_row(Tile<S, Target> y, Index row, double* totals) const {
     using Real = Batch<RealOf<S>, Target>;
     std::array<Real, field_count> sums;
     sums.fill(0);
-    for (Index index = begin; index < end; index += y.step) {
+    for (Index index = 0; index < y.samples(); index += y.step) {
       const Real weight = Real::load(&weights_[static_cast<std::size_t>(index)]);
       const BatchOf<S, Target> value = y.load(row, index);
       const Real e = weight * exp_unchecked(-0.5 * at_most(norm(value), 120));
       sums[count] += weight;
       sums[kernel] += e;
-      sums[variogram_1] += weight * norm(y.load(row, index + 1) - value);
-      sums[variogram_2] += weight * norm(y.load(row, index + 2) - value);
       const Real re = Real::load(y.get_line(reals_per_scalar<S> * row) + index);
       sums[real] += weight * re;
       sums[real_square] += weight * re * re;
@@ -123,7 +110,6 @@ private:
 
   const Matrix<DoublePrecision<S>>& zero_image_;
   double zero_tolerance_;
-  Index block_length_;
   Matrix<double> sums_;
   std::array<RealOf<S>, tile_width> weights_{};
 };
@@ -133,12 +119,9 @@ class NonGaussianity {
   using enum ShapeSums::Field;
 
 public:
-  /// `blocks` points to the row's ShapeSums, block by block.
-  NonGaussianity(const double* blocks, Index sample_count) {
-    for (ShapeSums::Values& block : blocks_) {
-      for (std::size_t field = 0; field < block.size(); ++field)
-        total_[field] += block[field] = *blocks++;
-    }
+  /// `sums` points to the row's ShapeSums.
+  NonGaussianity(const double* sums, Index sample_count) {
+    std::copy_n(sums, total_.size(), total_.begin());
     excess_ = compute_excess(total_);
     // A tile's last sample has no next one, and is always ignored.
     const Index tested_count = sample_count - ceil_divide(sample_count, tile_width);
@@ -169,24 +152,10 @@ public:
   }
   double compute_odd_error() const { return std::sqrt(0.06745 / total_[count]); }
 
-  /// Whether either excess is above `threshold` standard errors. Autocorrelation widens the
-  /// standard error. Each of three estimates of that is too wide for some sources, so the least is
-  /// used.
-  [[gnu::noinline]] bool is_significant(double threshold) const {
-    const double even_ratio = std::abs(excess_.even) / threshold;
-    const double odd_ratio = get_odd_excess() / threshold;
-    const bool is_even = even_ratio > compute_even_error();
-    const bool is_odd = odd_ratio > compute_odd_error();
-    const auto exceeds = [&](double even_error, double odd_error) {
-      return (is_even && even_ratio > even_error) || (is_odd && odd_ratio > odd_error);
-    };
-    const auto exceeds_jackknife = [&](const auto& statistic) {
-      const Excess errors = compute_jackknife_errors(statistic);
-      return exceeds(errors.even, errors.odd.real());
-    };
-    const double inflation = std::sqrt(estimate_correlation_time());
-    return exceeds(inflation * compute_even_error(), inflation * compute_odd_error()) ||
-           exceeds_jackknife(compute_excess) || exceeds_jackknife(compute_raw_means);
+  /// Whether either excess is above `threshold` of those standard errors.
+  bool is_significant(double threshold) const {
+    return std::abs(excess_.even) > threshold * compute_even_error() ||
+           get_odd_excess() > threshold * compute_odd_error();
   }
 
 private:
@@ -194,11 +163,6 @@ private:
     double even;
     Complex odd;
   };
-
-  static Excess compute_raw_means(const ShapeSums::Values& sums) {
-    return {sums[kernel] / sums[count],
-            Complex(sums[real_kernel], sums[imag_kernel]) / sums[count]};
-  }
 
   /// For y ~ N(μ, Σ) in the plane and A = I + Σ: E e = exp(−μᵀ A⁻¹ μ / 2) / √det A, and
   /// E y e = A⁻¹ μ E e.
@@ -213,40 +177,10 @@ private:
     const double expected =
         std::exp(-(mean(real) * shrunk_mean.real() + mean(imag) * shrunk_mean.imag()) / 2) /
         std::sqrt(determinant);
-    const Excess raw = compute_raw_means(sums);
-    return {raw.even - expected, raw.odd - expected * shrunk_mean};
+    return {mean(kernel) - expected,
+            Complex(mean(real_kernel), mean(imag_kernel)) - expected * shrunk_mean};
   }
 
-  /// The delete-one-block jackknife (Künsch 1989). It suits periodic sources.
-  Excess compute_jackknife_errors(Excess (*statistic)(const ShapeSums::Values&)) const {
-    const Excess full = statistic(total_);
-    double even_variance = 0;
-    double odd_variance = 0;
-    for (ShapeSums::Values others : blocks_) {
-      for (std::size_t field = 0; field < others.size(); ++field)
-        others[field] = total_[field] - others[field];
-      const Excess partial = statistic(others);
-      even_variance += std::pow(partial.even - full.even, 2);
-      odd_variance += std::norm(partial.odd - full.odd);
-    }
-    return {std::sqrt(even_variance), std::sqrt(odd_variance)};
-  }
-
-  /// Σₖ |ρ(k)|³ for the AR(1) process that is as predictable as this row is from two samples. It
-  /// suits non-stationary sources.
-  double estimate_correlation_time() const {
-    const double variance = total_[real_square] + total_[imag_square] -
-                            std::norm(Complex(total_[real], total_[imag])) / total_[count];
-    const double rho_1 = 1 - total_[variogram_1] / (2 * variance);
-    const double rho_2 = 1 - total_[variogram_2] / (2 * variance);
-    const double partial = (rho_2 - rho_1 * rho_1) / (1 - rho_1 * rho_1);
-    const double innovation =
-        std::max(1 - rho_1 * rho_1, 0.0) * std::max(1 - partial * partial, 0.0);
-    const double cube = std::pow(1 - innovation, 1.5);
-    return (1 + cube) / (1 - cube);
-  }
-
-  std::array<ShapeSums::Values, ShapeSums::block_count> blocks_{};
   ShapeSums::Values total_{};
   Excess excess_{};
   double ignored_fraction_;
@@ -257,13 +191,11 @@ template <DataScalar S>
 std::vector<NonGaussianity> measure_non_gaussianity(const ExecutionContext& context,
                                                     const TileSource<S>& y,
                                                     const Matrix<DoublePrecision<S>>& zero_image) {
-  const auto [sums, sample_count] = reduce_tiles(context, y, 40 * y.row_count, [&] {
-    return ShapeAccumulator<S>(zero_image, y.sample_count);
-  });
+  const auto [sums, sample_count] =
+      reduce_tiles(context, y, 40 * y.row_count, [&] { return ShapeAccumulator<S>(zero_image); });
   std::vector<NonGaussianity> rows;
   rows.reserve(static_cast<std::size_t>(y.row_count));
-  for (Index row = 0; row < y.row_count; ++row)
-    rows.emplace_back(&sums(0, row * ShapeSums::block_count), sample_count);
+  for (Index row = 0; row < y.row_count; ++row) rows.emplace_back(&sums(0, row), sample_count);
   return rows;
 }
 

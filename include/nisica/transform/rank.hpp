@@ -93,7 +93,7 @@ NISICA_COLD void remove_truncation_bias(Matrix<S>& z, const Matrix<S>& filter, M
 template <ParameterScalar S>
 NISICA_COLD bool is_independent_source(const Matrix<S>& y, const Matrix<S>& x) {
   const auto count = static_cast<double>(y.cols());
-  const double negentropy = compute_negentropies(round_tiles(AnySource(y).get_tiles()))(0);
+  const double negentropy = compute_negentropies(y)(0);
   if (!is_negentropy_significant<S>(negentropy, y.cols())) return false;
   const Vector<double> magnitudes = compute_square_roots(compute_squared_column_norms(x));
   const Matrix<S> centered =

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <nisica/ica/contrast/adaptive.hpp>
-#include <nisica/ica/data/gaussianity.hpp>
+#include <nisica/ica/data/screening.hpp>
 #include <nisica/ica/data/subset.hpp>
 #include <nisica/ica/objective/pass.hpp>
 #include <nisica/marginal/log_spline.hpp>

@@ -1,9 +1,9 @@
 // From the solver's matrix to the result: order, signs, diagnostics and the fitted contrast.
 #pragma once
 
-#include <nisica/ica/data/gaussianity.hpp>
+#include <nisica/ica/diagnostics/gaussian_outputs.hpp>
+#include <nisica/ica/diagnostics/separation_error.hpp>
 #include <nisica/ica/driver/stage_runner.hpp>
-#include <nisica/ica/objective/separation_error.hpp>
 #include <nisica/ica/options.hpp>
 #include <nisica/ica/result.hpp>
 #include <nisica/linalg/sorting.hpp>
@@ -47,6 +47,42 @@ NISICA_COLD std::vector<Index> sort_rows_by_variance(const Whitener<S>& whitener
   return order;
 }
 
+/// Sets the members of `report` that judge the separation. Component i is row `order[i]` of `w`.
+template <ParameterScalar S>
+NISICA_COLD void diagnose_fit(IcaObjective<S>& objective, const AnySolver<S>& solver,
+                              const Matrix<S>& w, const std::vector<Index>& order,
+                              IcaReport& report) {
+  // Mixtures of sources are close to Gaussian too, so a fit that was stopped early is not tested.
+  constexpr int min_iteration_count = 100;
+  report.is_tested = report.converged() || report.status == Status::stalled ||
+                     report.iterations >= min_iteration_count;
+  if (!report.is_tested) return;
+  const WhitenedData<S>& data = objective.get_data();
+  const ContrastProperties contrast = objective.get_contrast().get_properties();
+  const Matrix<S> filters = normalize_rows(w);
+  const Matrix<S> y = sample_output_blocks(data, filters, get_diagnostic_sample_count(data));
+  const Matrix<S> varying = remove_constant_samples(data, filters, y);
+  const std::vector<Index> gaussian_rows =
+      solver.get_properties().separates_gaussian_sources
+          ? std::vector<Index>{}
+          : find_gaussian_rows(data, filters, varying, y.cols(), contrast.fits_parameters);
+  const std::vector<bool> is_ambiguous = solver.find_ambiguous_rows(objective, filters);
+  for (Index i = 0; i < w.rows(); ++i) {
+    if (std::count(gaussian_rows.begin(), gaussian_rows.end(), order[i]) > 0)
+      report.gaussian_components.push_back(i);
+    if (!is_ambiguous.empty() && is_ambiguous[order[i]]) report.ambiguous_components.push_back(i);
+  }
+  // The estimate is for a stationary point of a contrast that determines every row.
+  if (!report.converged() || !solver.get_properties().minimizes_objective || contrast.couples_rows)
+    return;
+  const SeparationErrors estimate = estimate_separation_errors(objective, w, y, varying);
+  report.separation_errors = select_entries(estimate.errors, order);
+  report.model_violation = estimate.violation;
+  if (gaussian_rows.size() < 2) return;
+  // Their gains only seem determined, because the fit has chosen them to suit the samples.
+  for (const Index i : report.gaussian_components) report.separation_errors(i) = 1;
+}
+
 template <ParameterScalar S>
 NISICA_COLD IcaFit<S> finalize_fit(Solution<S> solution, const IcaOptions& options) {
   IcaObjective<S>& objective = solution.minimizer->objective;
@@ -74,24 +110,7 @@ NISICA_COLD IcaFit<S> finalize_fit(Solution<S> solution, const IcaOptions& optio
   std::erase_if(report.left_out, [&](Index index) {
     return !options.skip.empty() && options.skip[static_cast<std::size_t>(index)];
   });
-  // Mixtures of sources are close to Gaussian too, so a fit that was stopped early is not tested.
-  if (report.converged() || report.status == Status::stalled || report.iterations >= 100) {
-    const auto list_components = [&](const std::vector<bool>& row_flags) {
-      std::vector<Index> components;
-      for (Index i = 0; i < std::ssize(row_flags); ++i) {
-        if (row_flags[order[i]]) components.push_back(i);
-      }
-      return components;
-    };
-    if (!solver.get_properties().separates_gaussian_sources)
-      report.gaussian_components = list_components(find_gaussian_rows(data, w, solution.screening));
-    report.ambiguous_components = list_components(solver.find_ambiguous_rows(objective, w));
-  }
-  // The estimate is for a stationary point of a contrast that determines every row.
-  if (report.converged() && solver.get_properties().minimizes_objective &&
-      !contrast.get_properties().couples_rows)
-    report.separation_errors =
-        select_entries(estimate_separation_errors(objective, solution.w), order);
+  diagnose_fit(objective, solver, solution.w, order, report);
   report.is_optimized_build = contrast.get_properties().is_optimized_build;
   report.instruction_set = get_instruction_set();
   report.contrast = contrast.reorder(order, phases);

@@ -25,6 +25,8 @@ struct Stage {
     separate_sparse,
     /// Rotates dependent pairs of outputs out of wrong optima.
     search_pairs,
+    /// The same for a warm start, which it changes only where that is clearly wrong.
+    check_pairs,
     minimize,
     /// Minimizes while it adapts the default contrast to the outputs.
     adapt,
@@ -59,9 +61,9 @@ using Plan = std::vector<Stage>;
 
 /// Writes one line per stage.
 inline std::ostream& operator<<(std::ostream& out, const Plan& plan) {
-  constexpr std::array kinds{"deflate blocks", "ascend",          "separate sparse outputs",
-                             "search pairs",   "minimize",        "adapt",
-                             "order rows",     "calibrate values"};
+  constexpr std::array kinds{"deflate blocks", "ascend",      "separate sparse outputs",
+                             "search pairs",   "check pairs", "minimize",
+                             "adapt",          "order rows",  "calibrate values"};
   constexpr std::array inputs{"cache", "float", "double"};
   constexpr std::array conditions{"", ", after an incomplete search", ", after a skip",
                                   ", after a stall"};
@@ -120,8 +122,6 @@ public:
 
   /// An approximate separation of sources of any kind, as a start or for a comparison.
   void add_start_stages() {
-    // A round repairs every output once, and few are in a wrong optimum twice.
-    constexpr int round_count = 3;
     constexpr double coarse_tolerance = 1e-3;
     const StoppingRule rule{0, rule_.max_iterations};
     add_block_deflation();
@@ -129,9 +129,19 @@ public:
     add_stage({ascend, passes_.select_full_pass(), rule, after_skip});
     add_stage(
         {separate_sparse, passes_.select_full_pass(), {coarse_tolerance, rule_.max_iterations}});
-    add_stage({search_pairs});
+    add_pair_stages(search_pairs);
+  }
+
+  /// A stage of `kind`, and then ascents and searches while those find more.
+  void add_pair_stages(Stage::Kind kind) {
+    // A round repairs every output once, and few are in a wrong optimum twice.
+    constexpr int round_count = 3;
+    add_stage({kind});
     for (int round = 0; round < round_count; ++round) {
-      add_stage({ascend, passes_.lower_precision(cached_), rule, after_incomplete_search});
+      add_stage({ascend,
+                 passes_.lower_precision(cached_),
+                 {0, rule_.max_iterations},
+                 after_incomplete_search});
       add_stage({.kind = search_pairs, .condition = after_incomplete_search});
     }
   }
@@ -201,7 +211,11 @@ NISICA_COLD inline Plan plan_fit(const PassSelector& passes, const FitSettings& 
   const auto& [contrast, solver, is_cold_start, tolerance, max_iterations] = settings;
   PlanBuilder builder(passes, tolerance, max_iterations);
   if (contrast.is_adaptive) {
-    if (is_cold_start) builder.add_start_stages();
+    if (is_cold_start) {
+      builder.add_start_stages();
+    } else {
+      builder.add_pair_stages(check_pairs);
+    }
   } else if (solver.is_staged && is_cold_start) {
     // Random mixtures are almost Gaussian, so a model fitted to them has almost no gradient;
     // descent cannot move a row to another subspace; and the unconstrained likelihood has more

@@ -1,7 +1,7 @@
 // The loop that runs a plan.
 #pragma once
 
-#include <nisica/ica/data/gaussianity.hpp>
+#include <nisica/ica/data/screening.hpp>
 #include <nisica/ica/driver/adaptation.hpp>
 #include <nisica/ica/driver/plan.hpp>
 #include <nisica/ica/driver/stage_controller.hpp>
@@ -63,10 +63,10 @@ NISICA_COLD bool run_ascent(const Stage& stage, const WhitenedData<S>& data,
   return true;
 }
 
-/// Runs a stage of kind `search_pairs`. Returns whether another ascent is needed.
+/// Runs a stage of kind `search_pairs` or `check_pairs`. Returns whether another ascent is needed.
 template <ParameterScalar S>
-NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_first_search,
-                                 Solution<S>& solution) {
+NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_warm_start,
+                                 bool is_first_search, Solution<S>& solution) {
   const std::vector<NonGaussianity>& shapes = solution.update_screening(data);
   // Between symmetric super-Gaussian sources, a minimization that follows has no wrong optimum, and
   // between sparse ones the negentropy is no guide.
@@ -76,16 +76,21 @@ NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_first_sear
                     !(solution.minimizer && is_symmetric_super_gaussian(shapes[i]));
   if (std::count(is_suspect.begin(), is_suspect.end(), true) == 0) return false;
   const Matrix<S> y = sample_varying_outputs(data, solution.w, shapes[0].get_ignored_fraction());
-  if (rotate_dependent_pairs(data.get_context(), y, is_suspect, solution.w)) {
+  // At an optimum of the likelihood, a rotation gains less than this fraction of the negentropy.
+  constexpr double warm_start_gain = 0.25;
+  if (rotate_dependent_pairs(data.get_context(), y, is_suspect, is_warm_start ? warm_start_gain : 0,
+                             solution.w)) {
     solution.screening.clear();
     return true;
   }
-  if (!is_first_search) return false;
+  if (is_warm_start || !is_first_search) return false;
   // The first ascent may have stopped where outputs are still mixtures of many sources. Those are
   // almost Gaussian, and almost independent of each other. Without another ascent, 3 of 20 fits of
   // 16 ternary sources fail.
-  const double threshold =
-      get_screening_threshold<S>(data.get_passes(), select_start_pass(data.get_passes()));
+  const PassSelector& passes = data.get_passes();
+  const double threshold = get_significance_threshold<S>(
+      y.rows(),
+      std::min(select_start_pass(passes).stride / passes.select_screening_pass().stride, 1.0));
   return std::count_if(shapes.begin(), shapes.end(), [&](const NonGaussianity& shape) {
            return !shape.is_significant(threshold);
          }) > 1;
@@ -177,7 +182,9 @@ NISICA_COLD void run_stages(const Plan& plan, const WhitenedData<S>& data, int m
     case ascend: has_skipped = !run_ascent(stage, data, solution); break;
     case separate_sparse: separate_sparse_outputs(stage.stopping_rule, data, solution); break;
     case search_pairs:
-      is_search_incomplete = run_pair_search(data, !is_search_incomplete, solution);
+    case check_pairs:
+      is_search_incomplete =
+          run_pair_search(data, stage.kind == check_pairs, !is_search_incomplete, solution);
       break;
     case order_rows: {
       const IcaObjective<S>& objective = solution.minimizer->objective;

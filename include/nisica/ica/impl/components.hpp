@@ -30,7 +30,8 @@ struct AxisSums {
 };
 
 struct AxisAccumulator {
-  AxisSums sums;
+  double source_energy;
+  AxisSums sums = {};
 
   template <ParameterScalar S>
   void add_tile(Tile<S> y, Index first) {
@@ -41,7 +42,8 @@ struct AxisAccumulator {
         total += std::norm(y(row, index));
         maximum = std::max(maximum, std::norm(y(row, index)));
       }
-      if (is_off_axis(maximum, total, y.rows())) {
+      // No fitted sample holds more than the whole energy of a source.
+      if (is_off_axis(maximum, total, y.rows()) || maximum > source_energy) {
         sums.off_axis_energy += total;
         ++sums.off_axis_fraction;
         sums.off_axis_samples.push_back(first + index);
@@ -62,8 +64,9 @@ AnySource<S> mask_outliers(const ExecutionContext& context, const LinearMap<S>& 
   const auto n = static_cast<double>(model.outputs());
   const TileSource<S> y = multiply_tiles(
       model.unmixing(), source.get_tiles(model.mean(), make_constant_vector(model.inputs(), 1)));
-  const AxisSums means = reduce_tiles(context, y, 10 * model.outputs(), [] {
-                           return AxisAccumulator{};
+  const auto source_energy = static_cast<double>(count_on_all_ranks(context, source.cols()));
+  const AxisSums means = reduce_tiles(context, y, 10 * model.outputs(), [source_energy] {
+                           return AxisAccumulator{source_energy};
                          }).compute_means();
   const double excess = means.on_axis_energy + means.off_axis_energy - n;
   const double clean_excess = means.on_axis_energy / (1 - means.off_axis_fraction) - n;

@@ -50,8 +50,7 @@ public:
     current_outputs_ = standardize_outputs(compute_outputs(data, w, x));
     trial_outputs_ = standardize_outputs(compute_outputs(clean, trial.w, x));
     if (separates_gaussian_sources) return;
-    const Vector<double> negentropies =
-        compute_negentropies(round_tiles(AnySource(trial_outputs_.standardized).get_tiles()));
+    const Vector<double> negentropies = compute_negentropies(trial_outputs_.standardized);
     for (Index i = 0; i < negentropies.size(); ++i)
       is_noise_[i] = !is_negentropy_significant<S>(negentropies(i), x.cols());
   }
@@ -61,13 +60,15 @@ public:
   /// If the trial's outputs are independent, they are the sources, and it is better if the current
   /// fit misses one. Otherwise only an isolated proposal counts, since cutting off a tail improves
   /// any fit of dependent sources. If mostly noise is left, the proposed samples were the signal.
-  NISICA_COLD bool is_trial_better(bool is_isolated) const {
+  NISICA_COLD bool is_trial_better(const Proposal& proposal) const {
+    const bool is_isolated = proposal.is_isolated;
     const Matrix<S>& y = trial_outputs_.standardized;
     if (2 * count_noise_outputs() > y.rows()) return false;
     // Outputs that are mostly constant show no dependence, whatever their other samples are.
     // Those are few, and any of them may be alone in a dimension.
     const bool loses_rank = y.rows() < current_outputs_.deviations.size();
     if (trial_.screening[0].is_mostly_constant() && (!is_isolated || loses_rank)) return false;
+    if (proposal.is_missing) return true;
     if (!PairDependence(y).are_independent(separation_tolerance)) return is_isolated;
     const Matrix<S> products = multiply_matrices(y, compute_adjoint(current_outputs_.standardized));
     for (Index i = 0; i < y.rows(); ++i) {
@@ -85,7 +86,7 @@ public:
   NISICA_COLD std::optional<std::vector<Index>> remove_events(const Proposal& proposal) const {
     const std::vector<Index>& samples = proposal.samples;
     const Index n = trial_.w.rows();
-    const std::vector<SampleAxis> axes = find_axes(samples);
+    const std::vector<SampleAxis> axes = find_axes(proposal);
     const Vector<double> tail_excesses = measure_tail_excesses(axes, proposal.is_isolated);
     const auto source_energy = static_cast<double>(data_.get_sample_count());
     std::vector<Index> outliers;
@@ -138,7 +139,8 @@ private:
     return is_noise_floor;
   }
 
-  NISICA_COLD std::vector<SampleAxis> find_axes(const std::vector<Index>& samples) const {
+  NISICA_COLD std::vector<SampleAxis> find_axes(const Proposal& proposal) const {
+    const std::vector<Index>& samples = proposal.samples;
     const Index n = trial_.w.rows();
     const std::vector<bool> is_noise_floor = flag_noise_floors();
     std::vector<SampleAxis> axes(samples.size());
@@ -152,7 +154,7 @@ private:
           const double energy =
               std::fmin(std::norm(get_column(y, t)[i]), 1e200); // sums stay finite
           total += energy;
-          noise += is_noise_floor[i] ? energy : 0;
+          noise += is_noise_floor[i] && !proposal.is_influential ? energy : 0;
           if (energy > largest.energy) largest = {i, energy};
         }
         if (2 * noise > total)
@@ -176,19 +178,27 @@ private:
       return trial_outputs_.deviations(i) *
              compute_max_norm(copy_rows(trial_outputs_.standardized, i, i + 1));
     });
-    Vector<double> excesses = make_constant_vector(n, 0);
+    // The excesses, and then the counts.
+    Vector<double> excesses = make_constant_vector(2 * n, 0);
     for (const auto [row, energy] : axes) {
       // A sum of exponential variables less twice their count rarely exceeds a bound.
-      if (row >= 0 && row < n) excesses(row) += std::log(energy) / 2 - std::log(maxima(row)) - 2;
+      if (row < 0 || row == n) continue;
+      excesses(row) += std::log(energy) / 2 - std::log(maxima(row)) - 2;
+      ++excesses(n + row);
     }
     excesses = reduce_local_sums(data_.get_context(), std::move(excesses), 0).sums;
     // An output that is almost constant is a point mass, which the samples just beyond it continue.
     constexpr double point_mass_kernel = 0.97;
     return make_vector(n, [&](Index i) {
       const NonGaussianity& shape = trial_.screening[i];
-      return !is_isolated && shape.get_mean_kernel() > point_mass_kernel ? -1
-             : is_sparse(shape) ? excesses(i) - max_log_odds
-                                : 1;
+      // If few of an output's events remain, the samples along it are the others.
+      constexpr double max_ratio = 10;
+      const double event_count =
+          (1 - shape.get_mean_kernel()) * static_cast<double>(clean_.get_sample_count());
+      if (shape.get_mean_kernel() > point_mass_kernel &&
+          (!is_isolated || excesses(n + i) > max_ratio * std::max(event_count, 1.0)))
+        return -1.0;
+      return is_sparse(shape) ? excesses(i) - max_log_odds : 1;
     });
   }
 

@@ -65,7 +65,8 @@ NISICA_COLD Proposal propose_filled_samples(const WhitenedData<S>& data) {
     }
   }
   // Sources with point masses have one in common, which every channel shows.
-  const double min_distance = std::ssize(fills) == samples.rows() ? isolation_ratio : 2;
+  const bool is_common = std::ssize(fills) == samples.rows();
+  const double min_distance = is_common ? isolation_ratio : 0;
   std::erase_if(fills, [&](const FillValue& fill) {
     return !(fill.distance > min_distance && std::isfinite(fill.distance));
   });
@@ -84,7 +85,10 @@ NISICA_COLD Proposal propose_filled_samples(const WhitenedData<S>& data) {
   const bool is_isolated = std::all_of(fills.begin(), fills.end(), [](const FillValue& fill) {
     return fill.distance > isolation_ratio;
   });
-  return {list_samples_above(is_filled, 0), is_isolated};
+  const bool is_missing = std::ssize(fills) == samples.rows();
+  return {.samples = list_samples_above(is_filled, 0),
+          .is_isolated = is_isolated,
+          .is_missing = is_missing};
 }
 
 } // namespace nisica::detail

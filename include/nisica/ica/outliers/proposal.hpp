@@ -21,6 +21,10 @@ struct Proposal {
   bool is_isolated = false;
   /// No deep minimum of the histogram separates their distances from those of the other samples.
   bool is_tail = false;
+  /// Every channel has an isolated fill value, so they hold no signal.
+  bool is_missing = false;
+  /// Each holds much of the variance in some direction, so they are too few to be a sparse source.
+  bool is_influential = false;
 };
 
 /// The indices of the `levels` that are above `limit`.

@@ -7,6 +7,7 @@
 #include <nisica/ica/outliers/distant_samples.hpp>
 #include <nisica/ica/outliers/dominated_outputs.hpp>
 #include <nisica/ica/outliers/fill_values.hpp>
+#include <nisica/ica/outliers/influential_samples.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -44,11 +45,12 @@ find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
     if (!clean) return false;
     // Samples that fill dimensions of their own displace no source, or are one.
     const Index lost_rank = solution.w.rows() - clean->get_component_count();
-    if (lost_rank > 0 && (dominated.source_count > 0 || dominated.other_count <= lost_rank))
+    if (lost_rank > 0 && !proposal.is_missing &&
+        (dominated.source_count > 0 || dominated.other_count <= lost_rank))
       return false;
     const Solution<S> trial = runner.fit_coarsely(*clean);
     const Comparison<S> comparison(data, solution.w, *clean, trial, separates_gaussian_sources);
-    if (!comparison.is_trial_better(proposal.is_isolated)) return false;
+    if (!comparison.is_trial_better(proposal)) return false;
     std::optional<std::vector<Index>> accepted = comparison.remove_events(proposal);
     if (!accepted) return false;
     outliers = std::move(accepted);
@@ -63,6 +65,7 @@ find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
       if (test_proposal(histogram.propose_samples(cut))) break;
     }
   }
+  if (!outliers && has_sparse_output) test_proposal(propose_influential_samples(data));
   return runner.is_cancelled() ? std::nullopt : outliers;
 }
 

@@ -60,7 +60,8 @@ NISICA_COLD Matrix<S> sample_varying_outputs(const WhitenedData<S>& data, const 
 /// searched. Returns whether it has rotated any.
 template <ParameterScalar S>
 NISICA_COLD bool rotate_dependent_pairs(const ExecutionContext& context, const Matrix<S>& y,
-                                        const std::vector<bool>& is_suspect, Matrix<S>& w) {
+                                        const std::vector<bool>& is_suspect,
+                                        double min_relative_gain, Matrix<S>& w) {
   // In nats times the sample count. A lower gain occurs between the rotations of a Gaussian pair.
   constexpr double min_gain = 10 * reals_per_scalar<S>;
   const Index n = w.rows();
@@ -83,7 +84,7 @@ NISICA_COLD bool rotate_dependent_pairs(const ExecutionContext& context, const M
     const Vector<double> sums =
         make_vector(values.size() / 2, [&](Index r) { return values(2 * r) + values(2 * r + 1); });
     best[k] = find_max_index(sums);
-    gains(k) = (sums(best[k]) - sums(0)) * static_cast<double>(y.cols());
+    gains(k) = (sums(best[k]) - (1 + min_relative_gain) * sums(0)) * static_cast<double>(y.cols());
   });
   std::vector<bool> is_rotated(static_cast<std::size_t>(n));
   for (const Index k : argsort_descending(gains)) {

@@ -1,7 +1,7 @@
 // The definitions for ica/solver/jade.hpp.
 #pragma once
 
-#include <nisica/ica/data/gaussianity.hpp>
+#include <nisica/ica/data/screening.hpp>
 #include <nisica/ica/solver/direct_solver.hpp>
 #include <nisica/ica/solver/jade.hpp>
 #include <nisica/optimize/diagonalize_jointly.hpp>

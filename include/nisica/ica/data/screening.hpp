@@ -1,4 +1,4 @@
-// Finds the components that are not significantly different from Gaussian.
+// Classifies a fit's current outputs by their shapes, on a subsample.
 #pragma once
 
 #include <nisica/ica/data/whitened_data.hpp>
@@ -63,35 +63,6 @@ NISICA_COLD inline std::vector<Index> list_outputs(const std::vector<NonGaussian
 template <ParameterScalar S>
 double get_significance_threshold(Index component_count, double sample_fraction = 1) {
   return 4 + 1.4 * std::sqrt(reals_per_scalar<S> * component_count * sample_fraction);
-}
-
-/// The same for the screening of a fit to the samples of `fitted`.
-template <ParameterScalar S>
-double get_screening_threshold(const PassSelector& passes, PassConfiguration fitted) {
-  return get_significance_threshold<S>(
-      passes.component_count, std::min(fitted.stride / passes.select_screening_pass().stride, 1.0));
-}
-
-/// For each row of `w`, whether its output may be Gaussian. Rows that `screening` does not clear
-/// are tested on all samples.
-template <ParameterScalar S>
-NISICA_COLD std::vector<bool> find_gaussian_rows(const WhitenedData<S>& data, const Matrix<S>& w,
-                                                 const std::vector<NonGaussianity>& screening) {
-  const auto classify = [&](const std::vector<NonGaussianity>& shapes, double threshold) {
-    std::vector<bool> is_gaussian(shapes.size());
-    for (Index i = 0; i < w.rows(); ++i) is_gaussian[i] = !shapes[i].is_significant(threshold);
-    return is_gaussian;
-  };
-  std::vector<bool> is_gaussian =
-      classify(screening, screening[0].is_mostly_constant()
-                              ? get_significance_threshold<S>(w.rows())
-                              : get_screening_threshold<S>(data.get_passes(), {}));
-  if (std::count(is_gaussian.begin(), is_gaussian.end(), true) == 0 ||
-      screening[0].is_mostly_constant() ||
-      data.get_passes().reads_all_samples(data.get_passes().select_screening_pass()))
-    return is_gaussian;
-  return classify(measure_non_gaussianity(data, w, data.get_passes().select_full_pass()),
-                  get_significance_threshold<S>(w.rows()));
 }
 
 } // namespace nisica::detail

@@ -1,0 +1,120 @@
+// The power that uncorrelated signals share within frequency bands.
+#pragma once
+
+#include <nisica/kernel/tile_product.hpp>
+#include <nisica/statistics/moments.hpp>
+#include <nisica/statistics/shared_power.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <vector>
+
+namespace nisica::detail {
+
+/// Maps the reals of a segment to its spectrum under a Hann window, as pairs of a real and an
+/// imaginary part. Their squares add up to about the signal's variance. A real signal has only the
+/// bands of positive frequency.
+template <ParameterScalar S>
+NISICA_COLD PackedMatrix<float> make_band_filters(Index length) {
+  const Index size = reals_per_scalar<S> * length;
+  const Matrix<double> filters = make_matrix<double>(size, size, [=](Index row, Index column) {
+    const Index t = column / reals_per_scalar<S>;
+    const double angle =
+        std::numbers::pi * (static_cast<double>(t) + 0.5) / static_cast<double>(length);
+    const auto quarter_count = static_cast<double>(row % 2 - column % reals_per_scalar<S>);
+    return std::pow(std::sin(angle), 2) * std::sqrt(16.0 / 3 / static_cast<double>(size * length)) *
+           std::cos(static_cast<double>(row | 1) * angle + quarter_count * std::numbers::pi / 2);
+  });
+  return {filters.data(), size, size};
+}
+
+/// The spectra of up to tile_width segments of `y`, from the segment `first` on. Tile f is band f,
+/// and its rows 2 i and 2 i + 1 are the parts of signal i.
+template <ParameterScalar S>
+[[gnu::noinline]] TileBuffer<float> compute_segment_spectra(const PackedMatrix<float>& filters,
+                                                            const Matrix<S>& y, Index first,
+                                                            Index count) {
+  const Index length = filters.cols() / reals_per_scalar<S>;
+  TileProduct<float> transform(filters);
+  TileBuffer<float> buffer(filters.cols());
+  const Tile<float> segments = buffer.get_tile(count);
+  std::fill_n(segments.get_line(0), filters.cols() * tile_stride, 0.0F);
+  TileBuffer<float> spectra(2 * y.rows(), filters.rows() / 2);
+  for (Index i = 0; i < y.rows(); ++i) {
+    for (Index segment = 0; segment < count; ++segment) {
+      const S* value = &y(i, (first + segment) * length);
+      for (Index line = 0; line < filters.cols(); value += y.rows()) {
+        for (Index part = 0; part < reals_per_scalar<S>; ++part)
+          segments.get_line(line++)[segment] = static_cast<float>(as_reals(value)[part]);
+      }
+    }
+    const Tile<float> spectrum = transform(segments);
+    for (Index line = 0; line < filters.rows(); ++line) {
+      std::copy_n(spectrum.get_line(line), spectrum.get_padded_sample_count(),
+                  spectra.get_tile(count, line / 2).get_line(2 * i + line % 2));
+    }
+  }
+  return spectra;
+}
+
+/// Σ |Sᵢⱼ|² / max(Sᵢᵢ, Sⱼⱼ) over the bands and over j, for the cross-spectra S of the rows of `y`:
+/// the least power that filters between the signals must carry to explain their coherence.
+template <ParameterScalar S>
+[[gnu::noinline]] Vector<double> measure_coherence(const PackedMatrix<float>& filters,
+                                                   const Matrix<S>& y) {
+  const Index length = filters.cols() / reals_per_scalar<S>;
+  const Index n = y.rows();
+  const Index count = y.cols() / length;
+  SharedPower shared(n);
+  if (count < 2) return shared.select_significant();
+  const auto get_width = [count](Index first) { return std::min(count - first, tile_width); };
+  std::vector<TileBuffer<float>> spectra;
+  for (Index first = 0; first < count; first += tile_width)
+    spectra.push_back(compute_segment_spectra(filters, y, first, get_width(first)));
+  TileBuffer<float> buffer(n);
+  MomentAccumulator<float> part_products(2 * n);
+  MomentAccumulator<float> power_products(n);
+  for (Index band = 0; band < filters.rows() / 2; ++band) {
+    const auto compute_powers = [](auto parts, auto powers) {
+      for (Index i = 0; i < powers.rows(); ++i) {
+        for (Index t = 0; t < powers.get_padded_sample_count(); t += powers.step)
+          powers.store(i, t, norm(parts.load(2 * i, t)) + norm(parts.load(2 * i + 1, t)));
+      }
+    };
+    for (Index first = 0; first < count; first += tile_width) {
+      const Tile<float> parts = spectra[first / tile_width].get_tile(get_width(first), band);
+      dispatch_tiles(compute_powers, parts, buffer.get_tile(parts.samples()));
+      part_products.add_tile(parts, 0);
+      power_products.add_tile(buffer.get_tile(parts.samples()), 0);
+    }
+    const Matrix<double> products = part_products.extract_sum().second_order;
+    const MomentSums powers = power_products.extract_sum();
+    for (Index j = 0; j < n; ++j) {
+      const double* const real = get_column(products, 2 * j).data();
+      const double* const imag = real + 2 * n;
+      for (Index i = j + 1; i < n; ++i) {
+        const double square =
+            std::pow(real[2 * i] + imag[2 * i + 1], 2) + std::pow(real[2 * i + 1] - imag[2 * i], 2);
+        const double noise = get_column(powers.second_order, j)[i];
+        const double weight =
+            1 / (static_cast<double>(count - 1) *
+                 std::max({powers.first_order.data()[i], powers.first_order.data()[j], 1e-30}));
+        // The window correlates adjacent bands, which doubles the variance of their sum.
+        shared.add_pair(i, j, weight * (square - noise), 2 * std::pow(weight * noise, 2));
+      }
+    }
+  }
+  return shared.select_significant();
+}
+
+/// The same for segments of 64 samples; or of 192, which hold longer delays, if there are enough.
+template <ParameterScalar S>
+Vector<double> measure_coherence(const Matrix<S>& y) {
+  if (y.cols() >= tile_width * tile_width)
+    return measure_coherence(make_band_filters<S>(tile_width), y);
+  static const PackedMatrix<float> short_filters = make_band_filters<S>(tile_width / 3);
+  return measure_coherence(short_filters, y);
+}
+
+} // namespace nisica::detail
