@@ -164,6 +164,14 @@ TEST_CASE("a spike among heartbeats is excluded" * support::require_real_data())
   });
 }
 
+TEST_CASE("short excerpts of an ECG keep their heartbeats" * support::require_real_data()) {
+  const Matrix<double> x = load_npy(support::get_data_directory() / "signals/foetal_ecg.npy");
+  for (const Index length : {833, 1250}) {
+    for (Index first = 0; first + length <= x.cols(); first += 200)
+      CHECK(ica(Matrix<double>(x.middleCols(first, length))).report.left_out.empty());
+  }
+}
+
 TEST_CASE("a fit that resumes from an interrupted one leaves wrong optima") {
   check_success_rate("", [](Random& random) {
     const auto mixture =

@@ -116,9 +116,13 @@ NISICA_COLD double compute_gaussianity_statistic(Matrix<S> series, bool is_conti
   add_multiple(std::span(errors.data(), errors.size()), -compute_autocorrelation(series, 1),
                series.data());
   errors = standardize_series(std::move(errors));
+  // A filtered Laplace source has errors with a negentropy of 0.05, but its values may be too close
+  // to Gaussian for a fit. Jumps give far more.
+  constexpr double min_negentropy = 0.25;
+  const double jump_chi_square = compute_chi_squares(make_circular(errors))[0] -
+                                 2 * min_negentropy * static_cast<double>(errors.size());
   return std::max(
-      {chi_square, block_chi_square,
-       compute_chi_squares(make_circular(errors))[0] / estimate_correlation_time(errors)});
+      {chi_square, block_chi_square, jump_chi_square / estimate_correlation_time(errors)});
 }
 
 } // namespace nisica::detail

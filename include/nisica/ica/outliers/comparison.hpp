@@ -58,8 +58,8 @@ public:
   Index count_noise_outputs() const { return std::count(is_noise_.begin(), is_noise_.end(), true); }
 
   /// If the trial's outputs are independent, they are the sources, and it is better if the current
-  /// fit misses one. Otherwise only an isolated proposal counts, since cutting off a tail improves
-  /// any fit of dependent sources. If mostly noise is left, the proposed samples were the signal.
+  /// fit misses one. Cutting off a tail improves any fit of dependent sources, so otherwise only an
+  /// isolated or distinct proposal counts. If mostly noise is left, the samples were the signal.
   NISICA_COLD bool is_trial_better(const Proposal& proposal) const {
     const bool is_isolated = proposal.is_isolated;
     const Matrix<S>& y = trial_outputs_.standardized;
@@ -69,13 +69,15 @@ public:
     const bool loses_rank = y.rows() < current_outputs_.deviations.size();
     if (trial_.screening[0].is_mostly_constant() && (!is_isolated || loses_rank)) return false;
     if (proposal.is_missing) return true;
-    if (!PairDependence(y).are_independent(separation_tolerance)) return is_isolated;
+    const bool is_distinct = proposal.dominates_one_output && !proposal.is_tail;
+    if (!PairDependence(y).are_independent(separation_tolerance) && (is_isolated || !is_distinct))
+      return is_isolated;
     const Matrix<S> products = multiply_matrices(y, compute_adjoint(current_outputs_.standardized));
     for (Index i = 0; i < y.rows(); ++i) {
       const double correlation =
           compute_max_norm(copy_rows(products, i, i + 1)) / static_cast<double>(y.cols());
       // Removing a sparse source's events shows the error in its bulk, which is worth no dimension.
-      if (is_sparse(trial_.screening[i]) && loses_rank) continue;
+      if (is_sparse(trial_.screening[i]) && loses_rank && !is_isolated) continue;
       if (!is_noise_[i] && correlation * correlation < 1 - separation_tolerance) return true;
     }
     return false;
@@ -95,14 +97,16 @@ public:
     for (Index k = 0; const SampleAxis& axis : axes) {
       const bool is_event = axis.row == n || (axis.row >= 0 && tail_excesses(axis.row) < 0);
       sums(is_event ? event_energy : outlier_energy) += axis.energy;
-      sums(extreme_count) += !is_event && axis.energy > source_energy ? 1 : 0;
+      sums(extreme_count) +=
+          !is_event && axis.energy > static_cast<double>(n) * source_energy ? 1 : 0;
       if (!is_event) outliers.push_back(samples[k]);
       ++k;
     }
     sums = reduce_local_sums(data_.get_context(), std::move(sums), 0).sums;
     // Events such as heartbeats continue the tails of several sources at once, but none of their
-    // samples has the energy of a whole source.
-    if (proposal.is_tail && sums(extreme_count) == 0) return std::nullopt;
+    // samples has the energy of all the clean data.
+    if (proposal.is_tail && !proposal.dominates_one_output && sums(extreme_count) == 0)
+      return std::nullopt;
     if (!(sums(outlier_energy) > std::min(sums(event_energy), source_energy))) return std::nullopt;
     return outliers;
   }

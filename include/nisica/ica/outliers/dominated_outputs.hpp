@@ -17,6 +17,8 @@ struct DominatedOutputs {
   /// channel. An isolated outlier, a fill value and a faulty sensor each lack one of these.
   Index source_count = 0;
   Index other_count = 0;
+  /// The samples that do not lie along one of those sources.
+  std::vector<Index> other_samples = {};
 };
 
 template <ParameterScalar S>
@@ -30,7 +32,9 @@ NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data
   const Whitener<S>& whitener = data.get_whitener();
   const Matrix<S> filters = normalize_rows(w);
   Matrix<double> sums = make_zero_matrix<double>(sum_count, n);
-  visit_sample_blocks<S>(data.get_source(), samples, [&](const Matrix<S>& x, Index /*first*/) {
+  // For each sample, the output along which it lies, or −1.
+  std::vector<Index> axes(samples.size(), -1);
+  visit_sample_blocks<S>(data.get_source(), samples, [&](const Matrix<S>& x, Index first) {
     const Matrix<S> y = whitener.compute_outputs(data.get_context(), filters, AnySource(x));
     const Vector<double> totals = compute_squared_column_norms(y);
     for (Index t = 0; t < y.cols(); ++t) {
@@ -40,6 +44,7 @@ NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data
         const double square = std::norm(value);
         row_sums[energy] += square;
         row_sums[squared_energy] += square * square;
+        if (square > majority * totals(t)) axes[first + t] = i - 1;
         if (!is_repeat && square > majority * (totals(t) - static_cast<double>(n)))
           row_sums[event_energy] += square;
       }
@@ -51,14 +56,17 @@ NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data
       filters, compute_adjoint(scale_rows(invert_positive(compute_row_norms(whitener.coloring)),
                                           whitener.coloring))));
   DominatedOutputs dominated;
+  std::vector<bool> is_source(static_cast<std::size_t>(n));
   for (Index i = 0; i < n; ++i) {
     const std::span<const double> row_sums = get_column(sums, i);
     if (2 * row_sums[energy] < static_cast<double>(data.get_sample_count())) continue;
     const double effective_count = row_sums[energy] * row_sums[energy] / row_sums[squared_energy];
-    const bool is_source =
-        row_sums[event_energy] > majority * row_sums[energy] && effective_count >= 2 &&
-        std::pow(compute_max_norm(copy_rows(correlations, i, i + 1)), 2) < majority;
-    ++(is_source ? dominated.source_count : dominated.other_count);
+    is_source[i] = row_sums[event_energy] > majority * row_sums[energy] && effective_count >= 2 &&
+                   std::pow(compute_max_norm(copy_rows(correlations, i, i + 1)), 2) < majority;
+    ++(is_source[i] ? dominated.source_count : dominated.other_count);
+  }
+  for (std::size_t k = 0; k < samples.size(); ++k) {
+    if (axes[k] < 0 || !is_source[axes[k]]) dominated.other_samples.push_back(samples[k]);
   }
   return dominated;
 }

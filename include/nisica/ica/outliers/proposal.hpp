@@ -25,6 +25,9 @@ struct Proposal {
   bool is_missing = false;
   /// Each holds much of the variance in some direction, so they are too few to be a sparse source.
   bool is_influential = false;
+  /// They dominate one output of the current fit, as the fault of one sensor does. Heartbeats and
+  /// other dependent events dominate several.
+  bool dominates_one_output = false;
 };
 
 /// The indices of the `levels` that are above `limit`.

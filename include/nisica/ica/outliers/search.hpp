@@ -31,23 +31,23 @@ find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
   std::optional<std::vector<Index>> outliers;
   // Returns whether it has accepted `proposal`, with no sign that a source went with it: the rank
   // holds, no output is noise, and few samples were events.
-  const auto test_proposal = [&](const Proposal& proposal) {
+  const auto test_proposal = [&](Proposal proposal) {
     constexpr Index min_samples_per_channel = 20; // for a trial fit to a minority of the samples
     const ExecutionContext& context = data.get_context();
     const Index count = count_on_all_ranks(context, std::ssize(proposal.samples));
     if (count == 0 || data.get_sample_count() - count <
                           std::min(count, min_samples_per_channel * data.get_source().rows()))
       return false;
-    const DominatedOutputs dominated = count_dominated_outputs(data, solution.w, proposal.samples);
+    DominatedOutputs dominated = count_dominated_outputs(data, solution.w, proposal.samples);
     if (dominated.source_count > 0 && dominated.other_count == 0) return false;
+    proposal.samples = std::move(dominated.other_samples);
+    proposal.dominates_one_output = dominated.other_count == 1;
     const std::optional<WhitenedData<S>> clean =
         whiten_other_samples(data, proposal.samples, runner.get_options(), true);
     if (!clean) return false;
     // Samples that fill dimensions of their own displace no source, or are one.
     const Index lost_rank = solution.w.rows() - clean->get_component_count();
-    if (lost_rank > 0 && !proposal.is_missing &&
-        (dominated.source_count > 0 || dominated.other_count <= lost_rank))
-      return false;
+    if (lost_rank > 0 && !proposal.is_missing && dominated.other_count <= lost_rank) return false;
     const Solution<S> trial = runner.fit_coarsely(*clean);
     const Comparison<S> comparison(data, solution.w, *clean, trial, separates_gaussian_sources);
     if (!comparison.is_trial_better(proposal)) return false;
