@@ -9,6 +9,7 @@
 #include <whole_fits.hpp>
 
 #include <filesystem>
+#include <functional>
 #include <iostream>
 #include <memory>
 #include <string>
@@ -38,11 +39,10 @@ void save_history(const std::filesystem::path& path, const Report& report) {
   });
 }
 
-/// `method` is a contrast and an optimizer, or a solver that takes no contrast.
-template <DataScalar S, class... Method>
+constexpr int max_iterations = 500;
+
 void register_fit(const std::string& panel_name, const std::string& optimizer,
-                  const std::shared_ptr<const Matrix<S>>& x, const Method&... method) {
-  const auto fit = [=] { return ica(*x, method..., {.max_iterations = 500}).report; };
+                  const std::function<IcaReport()>& fit) {
   const auto record_report = [=](benchmark::State& state, const IcaReport& report) {
     state.counters["gradient"] = report.gradient_norm;
     state.counters["loss"] = report.value;
@@ -55,7 +55,12 @@ template <DataScalar S, class C>
 void register_optimizers(const std::string& panel_name, const std::shared_ptr<const Matrix<S>>& x,
                          const C& contrast) {
   for_each_optimizer([&](const std::string& optimizer, const auto& solver) {
-    register_fit(panel_name, optimizer, x, contrast, solver);
+    register_fit(panel_name, optimizer, [=] {
+      const ComparisonOptions options{.start_count = 1, .ica = {.max_iterations = max_iterations}};
+      return compare_solvers(*x, contrast, options, NamedSolver{optimizer, solver})
+          .solvers[0]
+          .reports[0];
+    });
   });
 }
 
@@ -71,8 +76,10 @@ void register_contrasts(const std::string& name, const Matrix<DoublePrecision<S>
   }
   // Their "gradient" is the largest Jacobi angle, so they have a panel of their own.
   if (x->rows() <= (ComplexScalar<S> ? Jade::max_complex_components : Jade::max_real_components))
-    register_fit(name + "-JointDiagonalization", "Jade", x, Jade{});
-  register_fit(name + "-JointDiagonalization", "Sobi", x, Sobi{});
+    register_fit(name + "-JointDiagonalization", "Jade",
+                 [=] { return ica(*x, Jade{}, {.max_iterations = max_iterations}).report; });
+  register_fit(name + "-JointDiagonalization", "Sobi",
+               [=] { return ica(*x, Sobi{}, {.max_iterations = max_iterations}).report; });
 }
 
 template <ParameterScalar S>

@@ -1,6 +1,7 @@
 // Independent component analysis: contrasts, solvers, and nisica::ica.
 #pragma once
 
+#include <nisica/ica/comparison.hpp>
 #include <nisica/ica/components.hpp>
 #include <nisica/ica/contrast/classic.hpp>
 #include <nisica/ica/contrast/elementwise.hpp>

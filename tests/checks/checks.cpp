@@ -50,6 +50,23 @@ struct Sinh {
   }
 };
 
+struct ComplexNormal {
+  using Value = Complex;
+  Complex score_factor = 2;
+
+  template <ComplexNumber Z>
+  PartOf<Z> log_density(Z y) const {
+    return -norm(y) - std::log(std::numbers::pi);
+  }
+
+  template <ComplexNumber Z>
+  Z score(Z y) const {
+    return Z(score_factor) * y;
+  }
+
+  static ComplexNormal fit(const Samples<Complex>& /*samples*/) { return {}; }
+};
+
 } // namespace
 
 TEST_CASE("check_normalised detects an incorrect normalizer") {
@@ -116,6 +133,13 @@ TEST_CASE("check_gradient does not depend on the objective's magnitude") {
     CHECK_FALSE(check(a, 1.001, 0));
     CHECK_FALSE(check(a, -1, 1e7));
   }
+}
+
+TEST_CASE("check_score detects an incorrect score of a complex marginal") {
+  const Vector<Complex> points = Random(1).gaussian<Complex>(5, 1);
+  CHECK(check_score(ComplexNormal{}, points));
+  CHECK_FALSE(check_score(ComplexNormal{.score_factor = {2, 1e-4}}, points));
+  CHECK_FALSE(check_score(ComplexNormal{.score_factor = 1}, points));
 }
 
 TEST_CASE("check_score does not depend on the model's scale") {

@@ -6,6 +6,7 @@
 #include <support/fits.hpp>
 
 #include <array>
+#include <sstream>
 #include <thread>
 #include <vector>
 
@@ -26,6 +27,42 @@ void check_reversed_order(const LinearMap<>& model, const LinearMap<>& reference
 }
 
 } // namespace
+
+TEST_CASE_TEMPLATE("keep_order keeps the signs or phases of the start", S, double, Complex) {
+  const Matrix<S> x = support::make_mixture<S>({.source_count = 4}).x;
+  const Matrix<S> unmixing = ica(x).model.unmixing();
+  Random random(1);
+  const Vector<S> phases = random.gaussian<S>(4, 1).rowwise().normalized();
+  const Matrix<S> expected = detail::scale_rows(phases, unmixing);
+  const IcaFit<S> fit = ica(x, {.start = expected, .keep_order = true});
+  CHECK(support::compute_max_abs_difference(fit.model.unmixing(), expected) < 1e-3);
+  CHECK(support::compute_round_trip_error(fit.model, x) < 1e-12);
+}
+
+TEST_CASE("compare_solvers runs each solver from the same starts") {
+  const Matrix<double> x = support::make_mixture<double>({.source_count = 4}).x;
+  const SolverComparison comparison =
+      compare_solvers(x, LogCosh{}, {.start_count = 2, .ica = {.seed = 7}},
+                      NamedSolver{"fixed point", FastIca{}}, NamedSolver{"L-BFGS", Lbfgs{}});
+  REQUIRE(comparison.solvers.size() == 2);
+  for (int start = 0; start < 2; ++start) {
+    const IcaReport expected = ica(x, LogCosh{}, Lbfgs{}, {.seed = 7 + start}).report;
+    CHECK(comparison.solvers[1].reports.at(start).value == expected.value);
+    CHECK(comparison.solvers[0].reports.at(start).history[0].value == expected.history[0].value);
+  }
+  std::ostringstream text;
+  text << comparison;
+  CHECK(text.str().find("| L-BFGS      |       2 of 2 |") != std::string::npos);
+  CHECK_THROWS_INVALID_INPUT(
+      compare_solvers(x, LogCosh{}, {.start_count = 0}, NamedSolver{"", FastIca{}}),
+      "start_count = 0");
+}
+
+TEST_CASE("Likelihood rejects a smoothing that its marginal would ignore") {
+  CHECK_THROWS_INVALID_INPUT(Likelihood<LogSpline>{0.1}.prepare(2),
+                             "smoothing = 0.1 must be the default");
+  CHECK_NOTHROW(Likelihood<ExponentialPower>{0.1}.prepare(2));
+}
 
 TEST_CASE("an option or the contrast keeps the order of the start") {
   using support::Distribution;

@@ -103,4 +103,34 @@ CheckResult check_score(const M& model, const Samples<>& points, double toleranc
   return result;
 }
 
+/// The same for a complex variable, whose score is −∂ log p / ∂ Re y − i ∂ log p / ∂ Im y.
+template <MarginalModel M>
+  requires std::same_as<ValueOf<M>, Complex> && detail::MarginalTraits<M>::has_score
+CheckResult check_score(const M& model, const Samples<Complex>& points, double tolerance = 1e-6) {
+  detail::check_finite_samples<Complex>("check_score", points);
+  CheckResult result{tolerance};
+  for (const Complex y : points) {
+    const double unit = y == Complex{} ? 1 : std::abs(y);
+    const Complex score = model.score(y);
+    for (const Complex direction : {Complex(1, 0), Complex(0, 1)}) {
+      const auto loss = [&](double offset) -> double {
+        return -model.log_density(y + offset * direction);
+      };
+      detail::record_comparison(result, "the score matches finite differences",
+                                std::real(score * std::conj(direction)),
+                                detail::estimate_derivative(loss, 1e-5 * unit, 1e-2 * unit, 1));
+    }
+    const ComplexBatch<double> batch(y);
+    const ComplexBatch<double> batch_score = NISICA_APPLY_TO_BATCH(model, score, batch);
+    detail::record_comparison(result, "the log-density of a batch matches that of a complex number",
+                              NISICA_APPLY_TO_BATCH(model, log_density, batch)[0],
+                              {model.log_density(y), 1});
+    detail::record_comparison(
+        result, "the score of a batch matches that of a complex number",
+        std::abs(Complex(batch_score.real()[0], batch_score.imag()[0]) - score),
+        {0, std::abs(score)});
+  }
+  return result;
+}
+
 } // namespace nisica

@@ -60,7 +60,7 @@ struct IcaOptions {
   bool white = false;
   /// The data's relative precision, as in WhiteningOptions.
   double epsilon = 0;
-  /// Keeps the components in the order of `start`, instead of sorting them by variance.
+  /// Keeps the order of the components of `start`, and their signs or phases.
   bool keep_order = false;
   /// Excludes samples that dominate a direction of the data without belonging to one source.
   bool exclude_outliers = true;

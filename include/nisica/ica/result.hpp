@@ -119,7 +119,8 @@ inline std::ostream& operator<<(std::ostream& out, const IcaReport& report) {
 template <ParameterScalar S>
 struct IcaFit {
   /// Its sources have unit variance, and are by default sorted by the variance that they explain.
-  /// The largest entry of each column of mixing() is real and positive.
+  /// The largest entry of each column of mixing() is real and positive, unless
+  /// IcaOptions::keep_order keeps the phases of a start.
   LinearMap<S> model;
   IcaReport report;
 

@@ -109,14 +109,19 @@ struct Whitener {
   };
 
   /// The map from x to w z, with each output's sign or phase chosen so that the largest entry of
-  /// its column of the mixing matrix is real and positive.
-  NISICA_COLD Model make_model(const Matrix<S>& w, const Matrix<S>& w_inverse) const {
+  /// its column of the mixing matrix is real and positive; or, given a `reference`, so that its
+  /// correlation with that output of `reference` z is.
+  NISICA_COLD Model make_model(const Matrix<S>& w, const Matrix<S>& w_inverse,
+                               const Matrix<S>& reference = {}) const {
     Matrix<S> mixing = scale_rows(get_inverse_scale(), multiply_matrices(coloring, w_inverse));
+    const Vector<S> overlaps = reference.size() > 0 ? compute_row_overlaps(reference, w)
+                                                    : make_constant_vector<S>(w.rows(), 0);
     Vector<S> phases = make_vector<S>(mixing.cols(), [&](Index j) {
       const std::span<S> column = get_column(mixing, j);
       const S largest = *std::max_element(column.begin(), column.end(),
                                           [](S a, S b) { return std::abs(a) < std::abs(b); });
-      const S phase = largest / std::abs(largest);
+      const S direction = overlaps(j) != S{} ? overlaps(j) : largest;
+      const S phase = direction / std::abs(direction);
       for (S& entry : column) entry *= Eigen::numext::conj(phase);
       return phase;
     });

@@ -71,8 +71,11 @@ struct Likelihood {
   static_assert(std::same_as<Estimator, detail::NoEstimator> || MarginalEstimator<Estimator, M>,
                 "the second argument of Likelihood must be a MarginalEstimator for the first");
 
+  static constexpr double default_smoothing = ComplexScalar<ValueOf<M>> ? 0.01 : 0.001;
+
   /// A density with a cusp or a pole at zero is optimized with |y|² + smoothing in place of |y|².
-  double smoothing = ComplexScalar<ValueOf<M>> ? 0.01 : 0.001;
+  /// That applies to ExponentialPower and Polar; for any other M, only the default is valid.
+  double smoothing = default_smoothing;
   /// The model of each component; `prepare` sets the size.
   std::vector<M> marginals = {};
   /// `marginals[i]` is the model of `orientations[i]` · yᵢ. Every entry is 1 unless `reorder` has
@@ -85,9 +88,15 @@ struct Likelihood {
   static constexpr bool fits_row_scales = true;
 
   /// Allocates `rows` models, and keeps those already present. Throws InvalidInput unless
-  /// `smoothing` is positive.
+  /// `smoothing` is valid.
   void prepare(Index rows) {
     detail::check_smoothing("Likelihood", "smoothing", smoothing);
+    if constexpr (requires { detail::MarginalLoss<M>::ignores_smoothing; }) {
+      detail::check_argument(
+          smoothing == default_smoothing, "Likelihood: smoothing = ", smoothing,
+          " must be the default, ", default_smoothing,
+          ", unless the marginal is ExponentialPower or Polar; smooth the marginal's own formulas");
+    }
     marginals.resize(static_cast<std::size_t>(rows));
     orientations.resize(marginals.size(), 1);
   }

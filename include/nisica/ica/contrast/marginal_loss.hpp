@@ -43,6 +43,7 @@ template <class M>
 struct MarginalLoss {
   const M& model;
 
+  static constexpr bool ignores_smoothing = true;
   static constexpr bool has_slope = RealScalar<ValueOf<M>> && HasSlopeFunction<M>;
 
   MarginalLoss(const M& marginal, double /*smoothing*/) : model(marginal) {}

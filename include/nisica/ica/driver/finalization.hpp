@@ -3,6 +3,7 @@
 
 #include <nisica/ica/diagnostics/gaussian_outputs.hpp>
 #include <nisica/ica/diagnostics/separation_error.hpp>
+#include <nisica/ica/driver/initialization.hpp>
 #include <nisica/ica/driver/stage_runner.hpp>
 #include <nisica/ica/options.hpp>
 #include <nisica/ica/result.hpp>
@@ -97,8 +98,11 @@ NISICA_COLD IcaFit<S> finalize_fit(Solution<S> solution, const IcaOptions& optio
       options.keep_order || contrast.get_properties().keeps_order
           ? list_indices(w.rows())
           : sort_rows_by_variance(whitener, w_inverse, contrast.get_subspace_sizes(w.rows()));
+  const Matrix<S> start = options.keep_order && !options.start.is_empty()
+                              ? make_initial_unmixing(data, options, false)
+                              : Matrix<S>();
   auto [model, phases] =
-      whitener.make_model(select_rows(w, order), select_columns(w_inverse, order));
+      whitener.make_model(select_rows(w, order), select_columns(w_inverse, order), start);
 
   IcaReport report;
   solution.monitor.record_time();
