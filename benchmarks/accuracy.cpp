@@ -1,4 +1,4 @@
-// Separation accuracy of each method: the Bach-Jordan benchmark, beside the Cramér-Rao bound, and
+// Separation accuracy of each method: real and complex benchmarks, beside the Cramér-Rao bound, and
 // the mutual information reduction of $NISICA_DATA/signals/eeg.npy if that file exists.
 #include <nisica/ica.hpp>
 #include <nisica/io/npy.hpp>
@@ -6,6 +6,7 @@
 #include <nisica/parallel/thread_pool.hpp>
 
 #include <support/bach_jordan.hpp>
+#include <support/complex_problems.hpp>
 
 #include <algorithm>
 #include <array>
@@ -104,6 +105,43 @@ void run_bach_jordan(const std::vector<Method>& methods, Index source_count, Ind
   std::printf("\n");
 }
 
+/// Prints the mean interference in dB on each kind of complex problem, and the mean time.
+void print_complex_row(
+    const char* name, Index problem_count, Index first_seed,
+    const std::function<double(const support::ComplexProblem&)>& compute_interference) {
+  using enum support::ComplexProblemKind;
+  std::printf("%-36s", name);
+  for (const auto kind : {qam_orders, modulations, generalized_gaussians}) {
+    Matrix<double> results(2, problem_count);
+    ThreadPool(0).for_each(problem_count, [&](Index index) {
+      const support::ComplexProblem problem(kind, first_seed + index);
+      const auto start = std::chrono::steady_clock::now();
+      results(0, index) = compute_interference(problem);
+      results(1, index) =
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    });
+    std::printf(" %8.1f (%5.1f ms)", 10 * std::log10(results.row(0).mean()),
+                1000 * results.row(1).mean());
+  }
+  std::printf("\n");
+}
+
+void run_complex_problems(Index problem_count, Index first_seed) {
+  std::printf("\nComplex, interference in dB, %td fits\n%-36s %19s %19s %19s\n", problem_count, "",
+              "QAM orders", "modulations", "gen. Gaussians");
+  const auto print_method = [&](const char* name, const auto&... choices) {
+    print_complex_row(name, problem_count, first_seed, [&](const support::ComplexProblem& problem) {
+      return problem.compute_interference(
+          ica(problem.x, choices..., {.threads = 1}).model.unmixing());
+    });
+  };
+  print_method("Default");
+  print_method("Noncircular", Noncircular{});
+  print_method("Polar, Unconstrained", Likelihood<Polar<LogSpline, VonMises>>{}, Unconstrained{});
+  print_complex_row("Cramer-Rao bound", problem_count, first_seed,
+                    &support::ComplexProblem::compute_bound);
+}
+
 void run_eeg(const std::vector<Method>& methods, Index seed) {
   const char* const directory = std::getenv("NISICA_DATA");
   const auto path =
@@ -147,6 +185,7 @@ int main(int argument_count, char** arguments) try {
     run_bach_jordan(methods, 2, 1000, 180 * repeat_count, first_seed);
     run_bach_jordan(methods, 4, 1000, 20 * repeat_count, first_seed);
     run_bach_jordan(methods, 8, 2000, 8 * repeat_count, first_seed);
+    run_complex_problems(5 * repeat_count, first_seed);
   }
   // The Bach-Jordan sources have no temporal structure, which is all that SOBI uses.
   methods.push_back(make_method("Sobi", Sobi{}));

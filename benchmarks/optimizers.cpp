@@ -39,7 +39,7 @@ void save_history(const std::filesystem::path& path, const Report& report) {
   });
 }
 
-constexpr int max_iterations = 500;
+constexpr int fit_iteration_limit = 500;
 
 void register_fit(const std::string& panel_name, const std::string& optimizer,
                   const std::function<IcaReport()>& fit) {
@@ -56,7 +56,8 @@ void register_optimizers(const std::string& panel_name, const std::shared_ptr<co
                          const C& contrast) {
   for_each_optimizer([&](const std::string& optimizer, const auto& solver) {
     register_fit(panel_name, optimizer, [=] {
-      const ComparisonOptions options{.start_count = 1, .ica = {.max_iterations = max_iterations}};
+      const ComparisonOptions options{.start_count = 1,
+                                      .ica = {.max_iterations = fit_iteration_limit}};
       return compare_solvers(*x, contrast, options, NamedSolver{optimizer, solver})
           .solvers[0]
           .reports[0];
@@ -77,9 +78,9 @@ void register_contrasts(const std::string& name, const Matrix<DoublePrecision<S>
   // Their "gradient" is the largest Jacobi angle, so they have a panel of their own.
   if (x->rows() <= (ComplexScalar<S> ? Jade::max_complex_components : Jade::max_real_components))
     register_fit(name + "-JointDiagonalization", "Jade",
-                 [=] { return ica(*x, Jade{}, {.max_iterations = max_iterations}).report; });
+                 [=] { return ica(*x, Jade{}, {.max_iterations = fit_iteration_limit}).report; });
   register_fit(name + "-JointDiagonalization", "Sobi",
-               [=] { return ica(*x, Sobi{}, {.max_iterations = max_iterations}).report; });
+               [=] { return ica(*x, Sobi{}, {.max_iterations = fit_iteration_limit}).report; });
 }
 
 template <ParameterScalar S>

@@ -1,7 +1,6 @@
 // Independent component analysis: contrasts, solvers, and nisica::ica.
 #pragma once
 
-#include <nisica/ica/comparison.hpp>
 #include <nisica/ica/components.hpp>
 #include <nisica/ica/contrast/classic.hpp>
 #include <nisica/ica/contrast/elementwise.hpp>
@@ -17,4 +16,5 @@
 #include <nisica/ica/precompiled.hpp>
 #include <nisica/ica/solver/jade.hpp>
 #include <nisica/ica/solver/sobi.hpp>
+#include <nisica/ica/solver_comparison.hpp>
 #include <nisica/ica/stability.hpp>

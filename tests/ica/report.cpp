@@ -2,6 +2,7 @@
 #include <nisica/ica.hpp>
 #include <nisica/measure/amari.hpp>
 #include <nisica/statistics/coherence.hpp>
+#include <nisica/statistics/gaussianity.hpp>
 
 #include <support/checks.hpp>
 #include <support/report_problems.hpp>
@@ -127,6 +128,12 @@ TEST_CASE("a few periods of a sine, a square wave and a sawtooth are identifiabl
   const IcaReport report = ica(sources).report;
   CHECK(report.identifiable());
   CHECK(report.model_violation == ModelViolation::none);
+}
+
+TEST_CASE("a sinusoid is not Gaussian in a subsample either") {
+  const Matrix<double> series =
+      Eigen::ArrayXd::LinSpaced(50'000, 0, 2500).sin().matrix().transpose();
+  CHECK(detail::compute_gaussianity_statistic(series, /*is_contiguous*/ false, 100) > 100);
 }
 
 TEST_CASE("a fit that was stopped early makes no claim") {

@@ -108,7 +108,7 @@ void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, do
         const B shifted = select(position > 0.5, position - 0.5, B(0)) + shift;
         const B fraction = position - (shifted - shift);
         const auto offsets = shifted.bits() - B(shift).bits();
-        std::memcpy(&bins[i], &offsets, sizeof offsets);
+        std::memcpy(&bins[i], &offsets.lanes, sizeof offsets.lanes);
         (1 - fraction).store(&fractions[i]);
         fraction.store(&fractions[block_size + i]);
       }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 #include <vector>
 
 namespace nisica::detail {
@@ -29,33 +30,36 @@ NISICA_COLD PackedMatrix<float> make_band_filters(Index length) {
   return {filters.data(), size, size};
 }
 
-/// The spectra of up to tile_width segments of `y`, from the segment `first` on. Tile f is band f,
-/// and its rows 2 i and 2 i + 1 are the parts of signal i.
-template <ParameterScalar S>
-[[gnu::noinline]] TileBuffer<float> compute_segment_spectra(const PackedMatrix<float>& filters,
-                                                            const Matrix<S>& y, Index first,
-                                                            Index count) {
-  const Index length = filters.cols() / reals_per_scalar<S>;
+/// The spectra of one tile of segments. Tile f is band f, and its rows 2 i and 2 i + 1 are the
+/// parts of signal i.
+struct SegmentSpectra {
+  TileBuffer<float> bands;
+  Index segment_count;
+};
+
+/// Each sample of `segments` is a segment, whose row t n + i is signal i at time t.
+template <DataScalar T>
+[[gnu::noinline]] SegmentSpectra compute_segment_spectra(const PackedMatrix<float>& filters,
+                                                         Tile<T> segments) {
+  constexpr Index part_count = reals_per_scalar<T>;
+  const Index n = segments.get_line_count() / filters.cols();
+  const Index count = segments.samples();
+  const Index width = segments.get_padded_sample_count();
   TileProduct<float> transform(filters);
   TileBuffer<float> buffer(filters.cols());
-  const Tile<float> segments = buffer.get_tile(count);
-  std::fill_n(segments.get_line(0), filters.cols() * tile_stride, 0.0F);
-  TileBuffer<float> spectra(2 * y.rows(), filters.rows() / 2);
-  for (Index i = 0; i < y.rows(); ++i) {
-    for (Index segment = 0; segment < count; ++segment) {
-      const S* value = &y(i, (first + segment) * length);
-      for (Index line = 0; line < filters.cols(); value += y.rows()) {
-        for (Index part = 0; part < reals_per_scalar<S>; ++part)
-          segments.get_line(line++)[segment] = static_cast<float>(as_reals(value)[part]);
-      }
+  const Tile<float> signal = buffer.get_tile(count);
+  TileBuffer<float> bands(2 * n, filters.rows() / 2);
+  for (Index i = 0; i < n; ++i) {
+    for (Index line = 0; line < filters.cols(); ++line) {
+      std::copy_n(segments.get_line(part_count * (line / part_count * n + i) + line % part_count),
+                  width, signal.get_line(line));
     }
-    const Tile<float> spectrum = transform(segments);
-    for (Index line = 0; line < filters.rows(); ++line) {
-      std::copy_n(spectrum.get_line(line), spectrum.get_padded_sample_count(),
-                  spectra.get_tile(count, line / 2).get_line(2 * i + line % 2));
-    }
+    const Tile<float> spectrum = transform(signal);
+    for (Index line = 0; line < filters.rows(); ++line)
+      std::copy_n(spectrum.get_line(line), width,
+                  bands.get_tile(count, line / 2).get_line(2 * i + line % 2));
   }
-  return spectra;
+  return {std::move(bands), count};
 }
 
 /// Σ |Sᵢⱼ|² / max(Sᵢᵢ, Sⱼⱼ) over the bands and over j, for the cross-spectra S of the rows of `y`:
@@ -68,10 +72,11 @@ template <ParameterScalar S>
   const Index count = y.cols() / length;
   SharedPower shared(n);
   if (count < 2) return shared.select_significant();
-  const auto get_width = [count](Index first) { return std::min(count - first, tile_width); };
-  std::vector<TileBuffer<float>> spectra;
-  for (Index first = 0; first < count; first += tile_width)
-    spectra.push_back(compute_segment_spectra(filters, y, first, get_width(first)));
+  const Eigen::Map<const Matrix<S>> segments(y.data(), n * length, count);
+  std::vector<SegmentSpectra> spectra;
+  visit_tiles(round_tiles(AnySource(segments).get_tiles()), [&](Tile<SinglePrecision<S>> tile) {
+    spectra.push_back(compute_segment_spectra(filters, tile));
+  });
   TileBuffer<float> buffer(n);
   MomentAccumulator<float> part_products(2 * n);
   MomentAccumulator<float> power_products(n);
@@ -82,8 +87,8 @@ template <ParameterScalar S>
           powers.store(i, t, norm(parts.load(2 * i, t)) + norm(parts.load(2 * i + 1, t)));
       }
     };
-    for (Index first = 0; first < count; first += tile_width) {
-      const Tile<float> parts = spectra[first / tile_width].get_tile(get_width(first), band);
+    for (auto& [bands, segment_count] : spectra) {
+      const Tile<float> parts = bands.get_tile(segment_count, band);
       dispatch_tiles(compute_powers, parts, buffer.get_tile(parts.samples()));
       part_products.add_tile(parts, 0);
       power_products.add_tile(buffer.get_tile(parts.samples()), 0);

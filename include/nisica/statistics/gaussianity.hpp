@@ -100,16 +100,16 @@ template <ParameterScalar S>
 }
 
 /// The χ² statistic of a series (1 x N), or any value above `limit` if it exceeds that. It is the
-/// largest of three, since each misses some signals: that of the values, that of their errors of
-/// prediction, which reveals the jumps of a slow signal, and that of blocks. The last two need
-/// a series that `is_contiguous`.
+/// largest of three, since each misses some signals: the two above, and that of the errors of
+/// prediction, which reveals the jumps of a slow signal if the series `is_contiguous`.
 template <ParameterScalar S>
 NISICA_COLD double compute_gaussianity_statistic(Matrix<S> series, bool is_contiguous,
                                                  double limit) {
   series = standardize_series(std::move(series));
   const auto [independent_chi_square, block_chi_square] =
       compute_chi_squares(make_circular(series));
-  const double chi_square = independent_chi_square / estimate_correlation_time(series);
+  const double chi_square =
+      std::max(independent_chi_square / estimate_correlation_time(series), block_chi_square);
   if (chi_square > limit || !is_contiguous) return chi_square;
   Matrix<S> errors(1, series.size() - 1);
   std::copy_n(series.data() + 1, errors.size(), errors.data());
@@ -121,8 +121,7 @@ NISICA_COLD double compute_gaussianity_statistic(Matrix<S> series, bool is_conti
   constexpr double min_negentropy = 0.25;
   const double jump_chi_square = compute_chi_squares(make_circular(errors))[0] -
                                  2 * min_negentropy * static_cast<double>(errors.size());
-  return std::max(
-      {chi_square, block_chi_square, jump_chi_square / estimate_correlation_time(errors)});
+  return std::max(chi_square, jump_chi_square / estimate_correlation_time(errors));
 }
 
 } // namespace nisica::detail

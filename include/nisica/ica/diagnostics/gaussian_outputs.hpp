@@ -70,7 +70,7 @@ template <ParameterScalar S>
 NISICA_COLD std::vector<Index> find_gaussian_rows(const WhitenedData<S>& data, const Matrix<S>& w,
                                                   const Matrix<S>& y, Index sampled_count,
                                                   bool is_refitted) {
-  constexpr Index quick_count = 2048; // clears a Laplace source among hundreds
+  constexpr Index quick_count = 2048; // enough for most sources
   const auto select_among = [&](const std::vector<Index>& rows, const Matrix<S>& outputs,
                                 Index count) {
     return select_gaussian_rows(
