@@ -1,4 +1,4 @@
-"""scikit-learn's failure rate on the real problems of `./dev bench robustness 1000 5000`."""
+"""scikit-learn's failure rate on the real problems of `./dev bench robustness`, from seed 5,000 on."""
 
 import subprocess
 import tempfile

@@ -80,7 +80,7 @@ inline constexpr std::array other_real{
     FAMILY("trimodal", const double y = r.normal(); return lerp(0.1, 0.25, u) * y + static_cast<double>(r.below(3))),
     FAMILY("geometric", return std::floor(std::log(r.uniform()) / std::log(lerp(0.2, 0.8, u))))};
 
-/// No rule was tuned on these.
+/// Written after the rules, to test whether those generalize.
 inline constexpr std::array held_out{
     FAMILY("Weibull", return std::pow(-std::log(r.uniform()), 1 / lerp(0.7, 2, u))),
     FAMILY("triangular", const double y = r.uniform(); return std::min(y, r.uniform())),
