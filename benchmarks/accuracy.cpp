@@ -138,6 +138,7 @@ void run_complex_problems(Index problem_count, Index first_seed) {
   print_method("Default");
   print_method("Noncircular", Noncircular{});
   print_method("Polar, Unconstrained", Likelihood<Polar<LogSpline, VonMises>>{}, Unconstrained{});
+  print_method("ComplexLogSpline, Unconstrained", Likelihood<ComplexLogSpline>{}, Unconstrained{});
   print_complex_row("Cramer-Rao bound", problem_count, first_seed,
                     &support::ComplexProblem::compute_bound);
 }

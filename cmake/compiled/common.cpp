@@ -6,6 +6,7 @@
 #include <nisica/density/impl/lp_nested_fit.hpp>
 #include <nisica/image/impl/gabor_fit.hpp>
 #include <nisica/linalg/impl/sorting.hpp>
+#include <nisica/marginal/impl/complex_log_spline.hpp>
 #include <nisica/marginal/impl/exponential_power.hpp>
 #include <nisica/marginal/impl/gamma.hpp>
 #include <nisica/marginal/impl/log_spline.hpp>

@@ -1,4 +1,4 @@
-// Figures 2, 3 and 5: histograms of single sources, with their fitted densities.
+// Figures 2, 3, 5 and 12: histograms of single sources, with their fitted densities.
 #include "figures.hpp"
 
 #include <algorithm>
@@ -91,7 +91,47 @@ Plot make_phase_panel(const SourceDistribution& source) {
   return plot;
 }
 
+/// E[cos 2(φ − `mean_phase`) | r] under `density`, by the midpoint rule, for each r of `moduli`.
+template <class Density>
+Values compute_model_alignments(const Density& density, const Values& moduli, double mean_phase) {
+  constexpr int angle_count = 128;
+  return moduli.unaryExpr([&](double modulus) {
+    double sum = 0;
+    double mass = 0;
+    for (int k = 0; k < angle_count; ++k) {
+      const double angle = 2 * std::numbers::pi * (k + 0.5) / angle_count;
+      const double weight = std::exp(density.log_density(std::polar(modulus, mean_phase + angle)));
+      sum += weight * std::cos(2 * angle);
+      mass += weight;
+    }
+    return sum / mass;
+  });
+}
+
+Plot make_alignment_panel(const SourceDistribution& source) {
+  const Values moduli = pow(10, source.log10_moduli.centres.array());
+  const nisica::VonMises& phase = source.model.phase();
+  return {.title = "k = " + format_fixed(phase.concentration(), 2),
+          .x = {.label = "Modulus (RMS = 1)", .min = 0.01, .max = 10, .is_logarithmic = true},
+          .y = {.label = "Mean of cos 2(φ − μ)", .min = -0.25, .max = 1, .tick_step = 0.25},
+          .series = {{"", moduli, source.alignments, Style::points, Color::blue},
+                     {"", moduli, compute_model_alignments(source.model, moduli, phase.mean()),
+                      Style::dashed, Color::vermilion},
+                     {"", moduli, compute_model_alignments(source.joint_model, moduli, phase.mean()),
+                      Style::line, Color::black}}};
+}
+
 } // namespace
+
+example::Figure make_alignment_figure(const ModelResult& model, const std::string& title) {
+  return make_source_figure(
+      model, "_alignments",
+      title +
+          ": how closely the phase follows its two peaks, at each modulus. The points are from the "
+          "test set. The dashed line is the paper's model, in which the phase is independent of the "
+          "modulus, and the solid line is the joint density. Both are fitted on the training set.",
+      make_alignment_panel);
+}
 
 example::Figure make_modulus_figure(const ModelResult& model, const std::string& title) {
   return make_source_figure(model, "_moduli",

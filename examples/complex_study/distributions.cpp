@@ -6,6 +6,8 @@
 namespace complex_study {
 namespace {
 
+constexpr Index modulus_bin_count = 30;
+
 /// Fits the one-peaked von Mises distribution to the phases of `s`. Zeros count as uniform.
 nisica::VonMises fit_one_peaked_phase(const nisica::Vector<Complex>& s) {
   const auto get_direction = [](Complex value) {
@@ -31,6 +33,24 @@ double compute_ks_distance(const nisica::Vector<double>& log10_moduli, const nis
   return distance;
 }
 
+/// See SourceDistribution::alignments.
+nisica::Vector<double> compute_alignments(const nisica::Vector<Complex>& s,
+                                          const nisica::Vector<double>& log10_moduli,
+                                          double mean_phase) {
+  constexpr double min_count = 100; // a standard error of 0.07
+  const Complex rotation = std::polar(1.0, -2 * mean_phase);
+  Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(modulus_bin_count);
+  Eigen::ArrayXd counts = sums;
+  for (Index t = 0; t < s.size(); ++t) {
+    const double position = modulus_bin_count * (log10_moduli(t) - min_log10_modulus) /
+                            (max_log10_modulus - min_log10_modulus);
+    if (position < 0 || position >= modulus_bin_count) continue;
+    sums(static_cast<Index>(position)) += std::real(s(t) * s(t) * rotation) / std::norm(s(t));
+    ++counts(static_cast<Index>(position));
+  }
+  return (counts >= min_count).select(sums / counts, NAN);
+}
+
 } // namespace
 
 SourceModel fit_source(const nisica::Samples<Complex>& s) {
@@ -48,12 +68,15 @@ SourceDistribution describe_source(const nisica::Vector<Complex>& train,
   const nisica::Vector<double> log10_moduli =
       squared_moduli.array().max(1e-300).log() * (std::numbers::log10e / 2);
   return {model,
+          nisica::LogSpline::fit(train.cwiseAbs2().cwiseSqrt()),
+          nisica::ComplexLogSpline::fit(train),
           fit_one_peaked_phase(train),
           fit_one_peaked_phase(train.array() - median),
           compute_ks_distance(log10_moduli, model.modulus()),
           nisica::histogram(log10_moduli,
-                            {.bins = 30, .low = min_log10_modulus, .high = max_log10_modulus}),
-          nisica::histogram(test.array().arg().matrix(), {.bins = 40, .low = -pi, .high = pi})};
+                            {.bins = modulus_bin_count, .low = min_log10_modulus, .high = max_log10_modulus}),
+          nisica::histogram(test.array().arg().matrix(), {.bins = 40, .low = -pi, .high = pi}),
+ compute_alignments(test, log10_moduli, model.phase().mean())};
 }
 
 double compute_median(nisica::Vector<double> values) {

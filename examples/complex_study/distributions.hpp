@@ -19,9 +19,11 @@ inline constexpr double min_log10_modulus = -3;
 inline constexpr double max_log10_modulus = 1.3;
 
 struct SourceDistribution {
-  /// These three are fitted on the training set. The last is fitted after centering the source on
+  /// The models are fitted on the training set. The last is fitted after centering the source on
   /// the medians of its real and imaginary parts instead of on its mean.
   SourceModel model;
+  nisica::LogSpline spline_modulus;
+  nisica::ComplexLogSpline joint_model;
   nisica::VonMises one_peaked_phase;
   nisica::VonMises median_centered_phase;
 
@@ -30,6 +32,8 @@ struct SourceDistribution {
   /// Histograms of the test set.
   nisica::Histogram log10_moduli;
   nisica::Histogram phases;
+  /// The mean of cos 2(φ − μ) in each bin of `log10_moduli`, or NaN if that has few samples.
+  nisica::Vector<double> alignments;
 
   /// Whether one peak has the higher likelihood, which increases with the fitted concentration.
   bool prefers_one_peak() const {

@@ -35,14 +35,13 @@ nisica::Vector<double> compute_contrasts(const ComplexMatrix& s) {
 
 FilterBank rank_sources(const FittedModel& fitted_model, const Dataset& data, int thread_count) {
   const ComplexMatrix s = fitted_model.filter_bank.forward(data.train, thread_count);
-  const bool aligns_phase =
-      fitted_model.index == phase_model || fitted_model.index == full_likelihood;
+  const bool aligns_phase = fitted_model.index >= phase_model && fitted_model.index <= joint_density;
   std::vector<SourceModel> models;
   if (aligns_phase) models = nisica::fit_marginals(s, fit_source, {.threads = thread_count});
   nisica::Vector<double> losses = compute_contrasts(s);
   for (Index i = 0; i < s.rows(); ++i) {
     if (fitted_model.index == phase_model) losses(i) += models[i].phase().entropy();
-    if (fitted_model.index == full_likelihood) losses(i) = models[i].entropy();
+    if (fitted_model.index == full_likelihood || fitted_model.index == joint_density) losses(i) = models[i].entropy();
   }
 
   std::vector<Index> order(static_cast<std::size_t>(s.rows()));
@@ -71,7 +70,11 @@ Evaluation evaluate_filter_bank(const FilterBank& filter_bank, const Dataset& da
                     .held_out_contrast = compute_contrasts(test).mean()};
   std::vector<SourceModel> source_models;
   std::vector<Polar<Gamma, UniformPhase>> circular_models;
+  std::vector<Polar<LogSpline, VonMises>> spline_models;
+  std::vector<ComplexLogSpline> joint_models;
   for (const SourceDistribution& source : result.sources) {
+    spline_models.emplace_back(source.spline_modulus, source.model.phase());
+    joint_models.push_back(source.joint_model);
     source_models.push_back(source.model);
     circular_models.emplace_back(source.model.modulus(), UniformPhase{});
     const double concentration = source.model.phase().concentration();
@@ -87,6 +90,8 @@ Evaluation evaluate_filter_bank(const FilterBank& filter_bank, const Dataset& da
            (log_losses(density, test, thread_count).array() - log_jacobian);
   };
   result.losses = compute_test_losses(source_density);
+  result.spline_modulus_losses = compute_test_losses(Factorial(spline_models));
+  result.joint_losses = compute_test_losses(Factorial(joint_models));
   result.uniform_phase_loss = compute_test_losses(Factorial(circular_models)).mean();
   result.squared_modulus_loss =
       compute_test_losses(
@@ -106,8 +111,8 @@ nisica::Vector<double> Evaluation::compute_equivalent_correlations() const {
   return (1 - (-2 * std::numbers::ln2 * dependence.array().max(0)).exp()).max(0).sqrt();
 }
 
-Difference compute_loss_difference(const Evaluation& evaluation, const Evaluation& baseline) {
-  const Eigen::ArrayXd differences = evaluation.losses - baseline.losses;
+Difference compute_loss_difference(const nisica::Vector<double>& losses, const nisica::Vector<double>& baseline) {
+  const Eigen::ArrayXd differences = losses - baseline;
   const double variance = (differences - differences.mean()).square().mean();
   return {differences.mean(), std::sqrt(variance / static_cast<double>(differences.size() - 1))};
 }

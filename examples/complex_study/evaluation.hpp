@@ -26,6 +26,9 @@ struct Evaluation {
 
   /// The remaining members use the test set. `losses` has one entry per patch, under `sources`.
   nisica::Vector<double> losses{};
+  /// The same with a LogSpline in place of the Gamma modulus, and under the joint densities.
+  nisica::Vector<double> spline_modulus_losses{};
+  nisica::Vector<double> joint_losses{};
   double uniform_phase_loss = 0;
   double squared_modulus_loss = 0;
   /// Each source's mutual information between modulus and phase, minus the estimator's bias.
@@ -49,7 +52,7 @@ struct Difference {
   double standard_error;
 };
 
-/// Returns the paired difference of the per-patch log-losses, `evaluation` minus `baseline`.
-Difference compute_loss_difference(const Evaluation& evaluation, const Evaluation& baseline);
+/// Returns the paired difference of the per-patch log-losses, `losses` minus `baseline`.
+Difference compute_loss_difference(const nisica::Vector<double>& losses, const nisica::Vector<double>& baseline);
 
 } // namespace complex_study

@@ -18,6 +18,7 @@ void add_artifact_mosaic(const ModelResult& model, const std::string& title, Ind
 
 example::Figure make_modulus_figure(const ModelResult& model, const std::string& title);
 example::Figure make_phase_figure(const ModelResult& model, const std::string& title);
+example::Figure make_alignment_figure(const ModelResult& model, const std::string& title);
 example::Figure make_noncircularity_figure(const Analyses& analyses, const std::string& title);
 example::Figure make_gabor_figure(const Results& results, const std::string& title);
 

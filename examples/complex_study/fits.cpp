@@ -2,10 +2,8 @@
 
 #include <common/plateau.hpp>
 #include <nisica/ica.hpp>
-#include <nisica/transform.hpp>
-
-#include <nisica/ica.hpp>
 #include <nisica/marginal.hpp>
+#include <nisica/transform.hpp>
 
 #include <numbers>
 #include <type_traits>
@@ -25,7 +23,7 @@ std::vector<FittedModel> fit_models(const Dataset& data, ModelIndex last_index,
   const auto fit_model = [&](ModelIndex index, const char* key, const char* name,
                              const auto& white_data, const auto& contrast, const auto& start) {
     progress.log_step(std::string("Fitting: ") + name);
-    const bool is_likelihood = index == phase_model || index == full_likelihood;
+    const bool is_likelihood = index >= phase_model && index <= joint_density;
     Callback callback = progress.make_fit_callback();
     if (is_likelihood && options.stops_at_plateau) {
       // The phase model's modulus term is flatter than a log-likelihood, so its threshold is lower.
@@ -67,9 +65,11 @@ std::vector<FittedModel> fit_models(const Dataset& data, ModelIndex last_index,
             PhaseModel{.smoothing = modulus_smoothing}, circular_model);
   if (last_index == phase_model) return models;
 
-  fit_model(full_likelihood, "full_likelihood", "Full likelihood", z,
+  const auto polar_model = fit_model(full_likelihood, "full_likelihood", "Full likelihood", z,
             Likelihood<Polar<Gamma, VonMises>>{}, circular_model);
-  if (last_index == full_likelihood) return models;
+  fit_model(joint_density, "joint_density", "Joint density", z, Likelihood<ComplexLogSpline>{},
+            polar_model);
+  if (last_index == joint_density) return models;
 
   fit_model(circular_again, "circular_again", "Circular, another start", z, circular_contrast,
             random_start);

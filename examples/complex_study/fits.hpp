@@ -1,4 +1,4 @@
-// The fits: three complex models, subspace analysis, and their controls.
+// The fits: four complex models, subspace analysis, and their controls.
 #pragma once
 
 #include "filter_bank.hpp"
@@ -20,6 +20,7 @@ enum ModelIndex {
   circular,
   phase_model,
   full_likelihood,
+  joint_density,
   circular_again,
   subspaces
 };

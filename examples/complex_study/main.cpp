@@ -74,7 +74,7 @@ void add_sections(example::Page& page, const Analyses& analyses, const Options& 
       " complex Fourier coefficients, which are whitened and then rotated. The circular model "
       "depends only on the sources' moduli. The phase model, the paper's Eq. 6, adds a two-peaked "
       "phase. The full likelihood, which is not in the paper, also learns a Gamma distribution for "
-      "each modulus. This run used " +
+      "each modulus, and the joint density lets modulus and phase depend on each other. This run used " +
       describe_sample_count(options) + ".");
   page.add_heading("Held-out log-loss");
   add_likelihood_table(results, page);
@@ -98,6 +98,10 @@ void add_sections(example::Page& page, const Analyses& analyses, const Options& 
   if (has_figures) add_artifact_figures(analyses, options.patch_size, page);
   page.add_heading("Convergence");
   add_fit_table(analyses, page);
+  page.add_heading("A joint density of modulus and phase");
+  add_joint_density_table(results, page);
+  if (has_figures)
+    page.add_figure(make_alignment_figure(results.models[joint_density], "Figure 12. The joint density"));
 }
 
 void run_study(example::CommandLine& command_line) {

@@ -86,7 +86,7 @@ void add_likelihood_table(const Results& results, Page& page) {
   for (const ModelResult& model : results.models) {
     const Evaluation& evaluation = model.evaluation;
     const auto [difference, error] =
-        compute_loss_difference(evaluation, results.models[circular].evaluation);
+        compute_loss_difference(evaluation.losses, results.models[circular].evaluation.losses);
     table.rows.push_back(
         {model.name, format_fixed(evaluation.squared_modulus_loss, 4),
          format_fixed(evaluation.uniform_phase_loss, 4), format_fixed(evaluation.losses.mean(), 4),
@@ -94,15 +94,46 @@ void add_likelihood_table(const Results& results, Page& page) {
          format_fixed(results.compute_information_change(model), 4)});
   }
   const ModelResult& best =
-      *std::min_element(&results.models[circular], &results.models[full_likelihood] + 1,
+      *std::min_element(&results.models[circular], &results.models[joint_density] + 1,
                         [](const ModelResult& a, const ModelResult& b) {
                           return a.evaluation.losses.mean() < b.evaluation.losses.mean();
                         });
   page.add_paragraph(
-      "Of the three complex models, the lowest held-out log-loss in this run is in the row “" +
+      "Of the four complex models, the lowest held-out log-loss in this run is in the row “" +
       best.name +
       "”. Fits from different starts end in different local optima, which the standard errors do "
       "not include.");
+  page.add_table(table);
+}
+
+void add_joint_density_table(const Results& results, Page& page) {
+  const auto format_gain = [](const example::Values& losses, const example::Values& baseline) {
+    const auto [gain, error] = compute_loss_difference(baseline, losses);
+    return example::format_with_error(gain, error, 4);
+  };
+  const Evaluation& polar = results.models[full_likelihood].evaluation;
+  page.add_paragraph(
+      "The paper closes by asking for a model in which modulus and phase depend on each other. The "
+      "joint density is such a model: a spline on the complex plane. On the full likelihood's "
+      "filters it gains " +
+      format_gain(polar.joint_losses, polar.losses) +
+      " bits per component over that model's own Gamma modulus and von Mises phase. Of that, " +
+      format_gain(polar.spline_modulus_losses, polar.losses) +
+      " needs only a more flexible modulus. Filters of its own gain another " +
+      format_gain(results.models[joint_density].evaluation.joint_losses, polar.joint_losses) + ".");
+  Table table{"Table 8. Held-out log-loss in bits per complex component, with an independent von "
+              "Mises phase and with the joint density. The gains are on the same filters, with their "
+              "standard errors over the test patches.",
+              {"Filters from", "Gamma modulus", "Spline modulus", "Joint density", "Gain over Gamma",
+               "Gain over spline"}};
+  for (const ModelResult& model : results.models) {
+    const Evaluation& evaluation = model.evaluation;
+    table.rows.push_back({model.name, format_fixed(evaluation.losses.mean(), 4),
+                          format_fixed(evaluation.spline_modulus_losses.mean(), 4),
+                          format_fixed(evaluation.joint_losses.mean(), 4),
+                          format_gain(evaluation.joint_losses, evaluation.losses),
+                          format_gain(evaluation.joint_losses, evaluation.spline_modulus_losses)});
+  }
   page.add_table(table);
 }
 
@@ -195,7 +226,7 @@ void add_artifact_table(const Analyses& analyses, Page& page) {
 
 void add_fit_table(const Analyses& analyses, Page& page) {
   Table table{"Table 7. The termination status of each fit. The phase model and the full "
-              "likelihood start from the circular model's filters.",
+              "likelihood start from the circular model's filters, and the joint density from the full likelihood's.",
               {"Fit", "Status", "Iterations", "Gradient", "Time (s)"}};
   for (const Results& results : analyses) {
     for (const ModelResult& model : results.models) {

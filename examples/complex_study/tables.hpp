@@ -6,6 +6,7 @@
 namespace complex_study {
 
 void add_likelihood_table(const Results& results, example::Page& page);
+void add_joint_density_table(const Results& results, example::Page& page);
 void add_phase_tables(const Results& results, example::Page& page);
 void add_gabor_tables(const Results& results, example::Page& page);
 void add_subspace_table(const Results& results, example::Page& page);

@@ -1,6 +1,7 @@
 // Models of one variable, and their fits.
 #pragma once
 
+#include <nisica/marginal/complex_log_spline.hpp>
 #include <nisica/marginal/concepts.hpp>
 #include <nisica/marginal/estimator.hpp>
 #include <nisica/marginal/exponential_power.hpp>

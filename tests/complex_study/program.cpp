@@ -53,6 +53,8 @@ TEST_CASE("complex_study writes its page from the photographs, with the same res
   CHECK(results["subspaces"]["filters"]["spectral_quadrature_error"] > 1);
   // The wrap-around edge is real-valued, so removing it reduces the noncircularity.
   CHECK(results["periodic"]["pseudo_covariance"][0] < results["pseudo_covariance"][0]);
+  const auto& polar = results["full_likelihood"];
+  CHECK(polar["log_loss_joint"] < polar["log_loss_von_mises"]);
   CHECK(results["claims"]["phase_model_fits_better"]["plain"]["value"] ==
         double(results["phase_model"]["log_loss_von_mises"]) -
             double(results["circular"]["log_loss_uniform_phase"]));
@@ -61,7 +63,7 @@ TEST_CASE("complex_study writes its page from the photographs, with the same res
   CHECK(page.find("a reduced size") != std::string::npos);
   for (const std::string figure :
        {"circular_filters.png", "circular_moduli.svg", "circular_phases.svg",
-        "phase_model_features.png", "phase_model_phases.svg", "gabor_fits.svg",
+        "phase_model_features.png", "phase_model_phases.svg", "gabor_fits.svg", "joint_density_alignments.svg",
         "periodic_phase_model_filters.png"}) {
     CHECK(page.find(figure) != std::string::npos);
     CHECK(file_size(run.get_output_directory() / "figures" / figure) > 1000);
@@ -85,6 +87,7 @@ TEST_CASE("complex_study finds no structure in Gaussian noise") {
   for (const char* row : {"random", "circular", "full_likelihood", "subspaces"}) {
     const double loss = results[row]["log_loss_squared_modulus"];
     CHECK(std::abs(loss - std::log2(std::numbers::pi * std::numbers::e)) < 0.015);
+    CHECK(std::abs(double(results[row]["log_loss_joint"]) - loss) < 0.002);
     CHECK(results[row]["max_concentration"] < 0.1);
     CHECK(results[row]["dependent_sources"] <= 2);
     CHECK(results[row]["modulus_phase_correlation"] < 0.05);

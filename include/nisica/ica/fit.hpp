@@ -24,8 +24,8 @@ IcaFit<S> fit_ica(const ExecutionContext& context, const AnySource<S>& source,
 
 template <class C, class Solver>
 consteval void check_method() {
-  static_assert(!std::same_as<C, Adaptive> || std::same_as<Solver, Hybrid>,
-                "ica: Adaptive needs the default solver, Hybrid");
+  static_assert(!std::derived_from<C, PartlySignedContrast> || std::same_as<Solver, Hybrid>,
+                "ica: an adaptive contrast needs the default solver, Hybrid");
   static_assert(
       !std::same_as<C, Negentropy> || !requires(Solver solver) { Unconstrained{solver.optimizer}; },
       "ica: Negentropy needs a unitary solver, since it holds only for white outputs");
@@ -84,10 +84,10 @@ IcaFit<DoublePrecision<S>> ica(const X& x, const Solver& solver, const IcaOption
   return ica(x, detail::ImpliedContrast<S, Solver>{}, solver, options);
 }
 
-/// The default fit, which adapts to the sources' distributions: see Adaptive.
+/// The default fit, which adapts to the sources' distributions: see BasicAdaptive.
 template <SampleData X>
 IcaFit<DoublePrecision<typename X::Scalar>> ica(const X& x, const IcaOptions& options = {}) {
-  return ica(x, detail::AdaptiveContrast<DoublePrecision<typename X::Scalar>>{}, options);
+  return ica(x, BasicAdaptive<DoublePrecision<typename X::Scalar>>{}, options);
 }
 
 namespace detail {

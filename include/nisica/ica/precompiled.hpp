@@ -29,6 +29,7 @@ NISICA_PRECOMPILE_REAL(make_any_contrast<double, Likelihood<LogSpline>>);
 NISICA_PRECOMPILE_REAL(make_any_contrast<double, LpLikelihood<>>);
 NISICA_PRECOMPILE_REAL(make_any_contrast<double, LpNestedLikelihood<>>);
 NISICA_PRECOMPILE_COMPLEX(make_any_contrast<Complex, PhaseModel>);
+NISICA_PRECOMPILE_COMPLEX(make_any_contrast<Complex, Likelihood<ComplexLogSpline>>);
 NISICA_PRECOMPILE_COMPLEX(make_any_contrast<Complex, Likelihood<Polar<Gamma, VonMises>>>);
 
 NISICA_PRECOMPILE_WITH(make_any_solver, SteepestDescent<>);

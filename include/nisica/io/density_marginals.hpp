@@ -5,6 +5,7 @@
 #include <nisica/marginal.hpp>
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <string>
 #include <utility>
@@ -150,25 +151,21 @@ struct ModelCodec<AsinhFrame> {
   }
 };
 
+/// The fields of a spline, beside the other fields of its model.
 template <>
-struct ModelCodec<LogSpline> {
-  static std::string get_name() { return "LogSpline"; }
-
-  static void write(const DensityWriter& writer, const LogSpline& model) {
-    const SplineKnots& knots = model.density_.knots();
-    write_member(writer, "frame", model.density_.frame());
-    write_member(writer, "histogram_frame", model.histogram_frame_);
+struct ModelCodec<std::pair<SplineKnots, SplineFit>> {
+  static void write(const DensityWriter& writer, const std::pair<SplineKnots, SplineFit>& spline) {
+    const auto& [knots, fit] = spline;
     writer.write_scalar("first_knot", knots.first);
     writer.write_scalar("knot_spacing", knots.spacing);
     writer.write_count("interval_count", knots.interval_count);
-    writer.write_values("coefficients", model.fit_.coefficients);
-    writer.write_count("penalty_level", model.fit_.penalty_level);
-    writer.write_scalar("degrees_of_freedom", model.fit_.degrees_of_freedom);
-    writer.write_scalar("deviance", model.fit_.deviance);
-    writer.write_scalar("bandwidth", model.bandwidth_);
+    writer.write_values("coefficients", fit.coefficients);
+    writer.write_count("penalty_level", fit.penalty_level);
+    writer.write_scalar("degrees_of_freedom", fit.degrees_of_freedom);
+    writer.write_scalar("deviance", fit.deviance);
   }
 
-  static LogSpline read(const DensityReader& reader) {
+  static std::pair<SplineKnots, SplineFit> read(const DensityReader& reader) {
     const SplineKnots knots{
         reader.read_scalar("first_knot"), reader.read_scalar("knot_spacing"),
         static_cast<int>(reader.read_integer("interval_count", 1, max_spline_intervals))};
@@ -177,11 +174,30 @@ struct ModelCodec<LogSpline> {
                   .deviance = reader.read_scalar("deviance")};
     const auto values = reader.read_values("coefficients", std::ssize(fit.coefficients));
     std::copy(values.begin(), values.end(), fit.coefficients.begin());
-    const auto frame = read_member<AsinhFrame>(reader, "frame");
     check_argument(knots.spacing > 1e-6 && knots.first > -100 && knots.last() < 100 &&
                        std::abs(fit.degrees_of_freedom) < 1e3,
-                   "LogSpline: the knots must increase within [-100, 100], and ",
+                   "a spline's knots must increase within [-100, 100], and its ",
                    "degrees_of_freedom must be below 1000");
+    return {knots, fit};
+  }
+};
+
+using SplineCodec = ModelCodec<std::pair<SplineKnots, SplineFit>>;
+
+template <>
+struct ModelCodec<LogSpline> {
+  static std::string get_name() { return "LogSpline"; }
+
+  static void write(const DensityWriter& writer, const LogSpline& model) {
+    write_member(writer, "frame", model.density_.frame());
+    write_member(writer, "histogram_frame", model.histogram_frame_);
+    SplineCodec::write(writer, {model.density_.knots(), model.fit_});
+    writer.write_scalar("bandwidth", model.bandwidth_);
+  }
+
+  static LogSpline read(const DensityReader& reader) {
+    const auto [knots, fit] = SplineCodec::read(reader);
+    const auto frame = read_member<AsinhFrame>(reader, "frame");
     const double bandwidth = reader.read_scalar("bandwidth");
     check_argument(bandwidth >= 0 && bandwidth < infinity, "LogSpline: bandwidth = ", bandwidth,
                    " must be finite and nonnegative");
@@ -189,6 +205,49 @@ struct ModelCodec<LogSpline> {
                     bandwidth);
     check_argument(std::isfinite(model.log_density(frame.location)),
                    "LogSpline: the coefficients must define a finite density");
+    return model;
+  }
+};
+
+/// The warm start of another estimate is not saved.
+template <>
+struct ModelCodec<ComplexLogSpline> {
+  static std::string get_name() { return "ComplexLogSpline"; }
+
+  static void write(const DensityWriter& writer, const ComplexLogSpline& model) {
+    const auto& [location, direction, major_scale, minor_scale] = model.frame_;
+    writer.write_values("location", {as_reals(&location), 2});
+    writer.write_values("direction", {as_reals(&direction), 2});
+    writer.write_values("scales", std::array{major_scale, minor_scale});
+    SplineCodec::write(writer.select_member("radial"), {model.radial_.knots, model.radial_.fit});
+    writer.write_scalar("degrees_of_freedom", model.degrees_of_freedom_);
+    std::vector<double> coefficients(PlanarGrid::node_count);
+    for (int node = 0; !model.is_elliptical() && node < PlanarGrid::node_count; ++node)
+      coefficients[node] = model.correction_.get_coefficient(node);
+    writer.write_array("surface", {PlanarGrid::size, PlanarGrid::size}, coefficients);
+  }
+
+  static ComplexLogSpline read(const DensityReader& reader) {
+    constexpr double max_coefficient = 50; // a ratio of counts
+    const std::vector<double> scales = reader.read_values("scales", 2);
+    const PlanarFrame frame{reader.read_matrix<Complex>("location", 1)(0),
+                            reader.read_matrix<Complex>("direction", 1)(0), scales[0], scales[1]};
+    const std::vector<double> values = reader.read_values("surface", PlanarGrid::node_count);
+    const Magnitudes magnitudes = measure_magnitudes(values);
+    const double degrees_of_freedom = reader.read_scalar("degrees_of_freedom");
+    check_argument(std::abs(std::abs(frame.direction) - 1) < 1e-6 && std::isfinite(magnitudes.sum) &&
+                       magnitudes.maximum < max_coefficient && degrees_of_freedom >= 0 &&
+                       degrees_of_freedom < 1e6,
+                   "ComplexLogSpline: direction must have a modulus of 1, surface must be within ±",
+                   max_coefficient, ", and degrees_of_freedom must be from 0 to 1e6");
+    const auto [knots, fit] = SplineCodec::read(reader.select_member("radial"));
+    const std::vector<float> coefficients(values.begin(), values.end());
+    ComplexLogSpline model(frame, {knots, fit},
+                           magnitudes.maximum > 0 ? SplineSurface(coefficients) : SplineSurface());
+    model.degrees_of_freedom_ = degrees_of_freedom;
+    check_argument(std::isfinite(model.log_density(frame.location)),
+                   "ComplexLogSpline: the location, the scales and the coefficients must define a "
+                   "finite density");
     return model;
   }
 };

@@ -115,14 +115,10 @@ private:
     static const LogSpline model = [] {
       const detail::AsinhFrame frame;
       const detail::SplineKnots knots{-3, 0.125, 48};
-      const auto log_density = [&](int knot) {
-        const double y = frame.scale * std::sinh(knots.first + knot * knots.spacing);
-        return -std::log(std::cosh(std::numbers::pi / 2 * y));
+      const auto log_density = [&](double u) {
+        return -std::log(std::cosh(std::numbers::pi / 2 * frame.scale * std::sinh(u)));
       };
-      detail::SplineFit fit; // the quasi-interpolant, with an error of fourth order in the spacing
-      for (int j = 0; j < knots.interval_count + 3; ++j)
-        fit.coefficients[j] = (8 * log_density(j - 1) - log_density(j - 2) - log_density(j)) / 6;
-      return LogSpline(frame, knots, fit, frame, 0);
+      return LogSpline(frame, knots, {detail::interpolate_spline(knots, log_density)}, frame, 0);
     }();
     return model;
   }
@@ -217,11 +213,7 @@ struct LogSplineEstimator {
     detail::check_argument(initial_bandwidth >= 0 && initial_bandwidth <= 0.25,
                            "LogSplineEstimator: initial_bandwidth = ", initial_bandwidth,
                            " must be from 0 to 0.25");
-    for (const auto& [name, value] :
-         {std::pair{"complexity_cost", complexity_cost}, {"min_scale", min_scale}}) {
-      detail::check_argument(value >= 0 && std::isfinite(value), "LogSplineEstimator: ", name,
-                             " = ", value, " must be finite and at least 0");
-    }
+    detail::check_spline_options("LogSplineEstimator", complexity_cost, min_scale);
   }
 
 private:

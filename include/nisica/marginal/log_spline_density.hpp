@@ -1,6 +1,7 @@
 // A normalized density whose logarithm is a piecewise cubic in u = asinh((y − location) / scale).
 #pragma once
 
+#include <nisica/core/function.hpp>
 #include <nisica/marginal/log_spline_histogram.hpp>
 #include <nisica/marginal/log_spline_regression.hpp>
 #include <nisica/simd/table_lookup.hpp>
@@ -108,6 +109,22 @@ public:
     return evaluator.evaluate(y, position, rate);
   }
 
+  /// Returns log p(y), given the u of y.
+  double evaluate_at_u(double u) const {
+    const double position = (u - knots_.first) / knots_.spacing + 0.5;
+    const auto [segment, c] = table_.find_nearest(position, get_last_segment());
+    return evaluate_value(c, position - segment) - log_scale_;
+  }
+
+  /// Calls `visit(y, weight)` for each node of a quadrature rule for the mean, from the first knot.
+  void visit_nodes(FunctionRef<void(double y, double weight)> visit) const {
+    for (int j = 1; j <= get_last_segment(); ++j) {
+      visit_nodes(j, -0.5, 1, [&](const Polynomial& /*c*/, double t, double weight) {
+        visit(frame_.location + frame_.scale * std::sinh(compute_u(j, t)), weight);
+      });
+    }
+  }
+
   /// Returns P(Y ≤ y) if `side` is −1, and P(Y > y) if it is 1.
   double compute_tail_probability(double y, int side) const {
     if (std::isnan(y)) return y;
@@ -180,11 +197,11 @@ private:
     return knots_.spacing / 2 * (std::exp(f + u) + std::exp(f - u));
   }
 
-  /// Returns the integral of function(c, t, u) times the density of t, from `t` to the segment's
-  /// end on the given `side`. Gauss-Legendre rules of 8 points cover subintervals in which the
-  /// exponent changes by a few units.
-  template <class Function>
-  double integrate(int segment, double t, int side, const Function& function) const {
+  /// Calls `visit(c, t, weight)` for each node of a quadrature rule whose weights include the density
+  /// of t, from `t` to the segment's end on the given `side`. Gauss-Legendre rules of 8 points cover
+  /// subintervals in which the exponent changes by a few units.
+  template <class Visit>
+  void visit_nodes(int segment, double t, int side, const Visit& visit) const {
     constexpr std::array nodes{0.1834346424956498, 0.5255324099163290, 0.7966664774136267,
                                0.9602898564975363};
     constexpr std::array weights{0.3626837833783620, 0.3137066458778873, 0.2223810344533745,
@@ -197,16 +214,23 @@ private:
     const int piece_count =
         is_negligible ? 1 : static_cast<int>(std::min(length * rate / 6, 99.0)) + 1;
     const double half_width = length / (2 * piece_count);
-    double sum = 0;
     for (int piece = 0; piece < piece_count; ++piece) {
       for (std::size_t k = 0; k < 8; ++k) {
         const double offset = 2 * piece + 1 + (k < 4 ? nodes[k] : -nodes[k - 4]);
         const double node = t + side * half_width * offset;
-        sum += weights[k % 4] * compute_integrand(c, segment, node) *
-               function(c, node, compute_u(segment, node));
+        visit(c, node, half_width * weights[k % 4] * compute_integrand(c, segment, node));
       }
     }
-    return half_width * sum;
+  }
+
+  /// Returns the integral of function(c, t, u) times the density of t, over the same interval.
+  template <class Function>
+  double integrate(int segment, double t, int side, const Function& function) const {
+    double sum = 0;
+    visit_nodes(segment, t, side, [&](const Polynomial& c, double node, double weight) {
+      sum += weight * function(c, node, compute_u(segment, node));
+    });
+    return sum;
   }
 
   /// Returns the probability from `t` to the segment's end on the given `side`.

@@ -122,18 +122,20 @@ void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, do
   }
 }
 
-/// Returns a frame for `samples`, which must not be constant, from the quartiles of a subsample. If
-/// those are equal, the scale is from the mean absolute deviation. It is at least `min_scale`.
-inline AsinhFrame make_initial_frame(std::span<const double> samples, double min_scale) {
+/// Returns a frame for every `stride`-th of `values`, from the quartiles of a subsample. If those are
+/// equal, the scale is from the mean absolute deviation. It is at least `min_scale`.
+inline AsinhFrame make_initial_frame(std::span<const double> values, double min_scale,
+                                     std::size_t stride = 1) {
+  const std::size_t count = (values.size() + stride - 1) / stride;
   std::array<double, 255> subsample{};
   for (std::size_t i = 0; i < subsample.size(); ++i)
-    subsample[i] = samples[i * samples.size() / subsample.size()];
+    subsample[i] = values[i * count / subsample.size() * stride];
   std::sort(subsample.begin(), subsample.end());
   const double location = (subsample[63] + subsample[191]) / 2;
   double deviation = (subsample[191] - subsample[63]) * 0.75;
   if (deviation == 0) {
-    for (const double y : samples)
-      deviation += std::abs(y - location) / static_cast<double>(samples.size());
+    for (std::size_t i = 0; i < values.size(); i += stride)
+      deviation += std::abs(values[i] - location) / static_cast<double>(count);
   }
   return {location, std::max(1.5 * deviation, min_scale)};
 }

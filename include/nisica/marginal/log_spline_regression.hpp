@@ -2,6 +2,7 @@
 // coefficients' third differences (Eilers and Marx, Statistical Science 11, 1996, section 8).
 #pragma once
 
+#include <nisica/core/error.hpp>
 #include <nisica/linalg/banded.hpp>
 #include <nisica/marginal/log_spline_histogram.hpp>
 #include <nisica/simd/batch.hpp>
@@ -13,6 +14,7 @@
 #include <cstddef>
 #include <numbers>
 #include <span>
+#include <utility>
 
 namespace nisica::detail {
 
@@ -63,6 +65,16 @@ struct SplineFit {
   double deviance = infinity;
 };
 
+/// Returns the quasi-interpolant of `function(u)`, whose error is of fourth order in the spacing.
+template <class Function>
+SplineCoefficients interpolate_spline(const SplineKnots& knots, const Function& function) {
+  const auto evaluate = [&](int knot) { return function(knots.first + knot * knots.spacing); };
+  SplineCoefficients coefficients{};
+  for (int j = 0; j < knots.interval_count + 3; ++j)
+    coefficients[j] = (8 * evaluate(j - 1) - evaluate(j - 2) - evaluate(j)) / 6;
+  return coefficients;
+}
+
 /// Returns the coefficients for which u is Gaussian with the mean and variance of the histogram.
 inline SplineCoefficients make_gaussian_start(std::span<const double> counts,
                                               const SplineKnots& knots) {
@@ -88,7 +100,9 @@ class SplineRegression {
   using BinValues = std::array<double, AsinhGrid::bin_count + 16>;
 
 public:
-  SplineRegression(std::span<const double> counts, const BinRange& range, const SplineKnots& knots)
+  /// If `is_nonnegative`, the variable's support starts in the middle of the central bin.
+  SplineRegression(std::span<const double> counts, const BinRange& range, const SplineKnots& knots,
+                   bool is_nonnegative = false)
       : size_(static_cast<std::size_t>(knots.interval_count) + 3) {
     const AsinhGrid& grid = get_asinh_grid();
     // The empty bins beyond the knots penalize mass in the tails. They are merged in groups.
@@ -97,7 +111,7 @@ public:
     std::size_t last = range.last;
     while (grid.u[first] > knots.first) --first;
     while (grid.u[last] < knots.last()) ++last;
-    for (std::size_t bin = 0; bin < AsinhGrid::bin_count; ++bin) {
+    for (std::size_t bin = is_nonnegative ? AsinhGrid::center : 0; bin < counts.size(); ++bin) {
       const std::size_t distance = bin < first ? first - bin : bin - std::min(bin, last);
       if (distance > 0 && distance % group_size != group_size / 2) continue;
       const double position = (grid.u[bin] - knots.first) / knots.spacing;
@@ -107,6 +121,7 @@ public:
       counts_[bin_count_] = counts[bin];
       offsets_[bin_count_++] = grid.log_width[bin] + (distance > 0 ? std::log(group_size) : 0);
     }
+    if (is_nonnegative) offsets_[0] -= std::numbers::ln2;
     constexpr BandColumn difference{-1, 3, -3, 1};
     for (std::size_t j = 0; j + 3 < size_; ++j) add_outer_product(&penalty_[j], difference, 1);
   }
@@ -292,5 +307,36 @@ struct PenaltySearch {
     return search_locally(best, 0);
   }
 };
+
+/// Returns the fit of `regression`, for `counts` that sum to `sample_count`. `warm_start` is null, or
+/// an earlier result for the same `knots`. The result's coefficients do not include the count.
+inline SplineFit fit_spline(const SplineRegression& regression, std::span<const double> counts,
+                            const SplineKnots& knots, double complexity_cost, double sample_count,
+                            const SplineFit* warm_start) {
+  // A minimum weight proportional to the sample count bounds the curvature at ties and edges.
+  const int min_level =
+      static_cast<int>(std::clamp(2 * std::log10(sample_count * 1e-6), -4.0, 8.0));
+  const PenaltySearch search{regression, complexity_cost, min_level};
+  const double log_count = std::log(sample_count);
+  SplineFit fit;
+  if (warm_start != nullptr) {
+    fit = *warm_start;
+    for (double& coefficient : fit.coefficients) coefficient += log_count;
+    fit = search.search_locally(
+        regression.solve(fit.coefficients, std::max(fit.penalty_level, min_level)), 0.5);
+  } else {
+    fit = search.search_globally(make_gaussian_start(counts, knots));
+  }
+  for (double& coefficient : fit.coefficients) coefficient -= log_count;
+  return fit;
+}
+
+inline void check_spline_options(const char* type_name, double complexity_cost, double min_scale) {
+  for (const auto& [name, value] :
+       {std::pair{"complexity_cost", complexity_cost}, {"min_scale", min_scale}}) {
+    check_argument(value >= 0 && std::isfinite(value), type_name, ": ", name, " = ", value,
+                   " must be finite and at least 0");
+  }
+}
 
 } // namespace nisica::detail

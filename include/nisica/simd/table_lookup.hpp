@@ -7,10 +7,51 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstddef>
-#include <limits>
 
 namespace nisica::detail {
+
+/// gather_four reads up to this many values beyond the four that it returns.
+inline constexpr std::size_t max_gather_overrun = 12;
+
+/// Rounds to the nearest integer a number whose magnitude is below 2²².
+template <Number T>
+NISICA_INLINE T round_small(T x) {
+  if constexpr (RealBatch<T>) {
+    constexpr double shift = Ieee<typename T::Real>::integer_shift;
+    return (x + shift) - shift;
+  } else {
+    return std::nearbyint(x);
+  }
+}
+
+/// Returns the four values from data[offset] on, for the integer `offset` of each lane.
+template <Number T, RealScalar Stored>
+NISICA_INLINE std::array<T, 4> gather_four(const Stored* data, T offset) {
+  if constexpr (RealBatch<T>) {
+    constexpr double shift = Ieee<typename T::Real>::integer_shift;
+    constexpr std::size_t values_per_block = std::min(T::size, 4);
+    const auto offsets = (offset + shift).bits() - T(shift).bits();
+    std::array<T, 4> values;
+    // One load per lane and a transpose, whose unused outputs the compiler removes, are faster than
+    // four gather instructions.
+#pragma GCC unroll 4
+    for (std::size_t first = 0; first < 4; first += T::size) {
+      std::array<T, T::size> block;
+#pragma GCC unroll 16
+      for (std::size_t lane = 0; lane < T::size; ++lane)
+        block[lane] = T::load(data + offsets[lane] + first);
+      T::transpose(block);
+#pragma GCC unroll 4
+      for (std::size_t k = 0; k < values_per_block; ++k) values[first + k] = block[k];
+    }
+    return values;
+  } else {
+    const Stored* const values = data + static_cast<std::ptrdiff_t>(offset);
+    return {values[0], values[1], values[2], values[3]};
+  }
+}
 
 /// RowCount records of four numbers, stored in both precisions.
 template <std::size_t RowCount>
@@ -37,47 +78,17 @@ public:
   /// Returns the row from 0 to `last_row` that is nearest to `position`, or row 0 for NaN.
   template <Number T>
   NISICA_INLINE Record<T> find_nearest(T position, int last_row) const {
-    const T clamped = at_most(select(position > 0, position, T(0)), last_row);
-    if constexpr (RealBatch<T>) {
-      using Real = typename T::Real;
-      // Adding this rounds to an integer, and leaves that integer in the lowest bits.
-      constexpr double shift = 1.5 / std::numeric_limits<Real>::epsilon();
-      constexpr std::size_t values_per_block = std::min(T::size, 4);
-      const T shifted = clamped + shift;
-      const auto offsets = (shifted.bits() - T(shift).bits()) << 2;
-      Record<T> record{shifted - shift, {}};
-      // One load per lane and a transpose, whose unused outputs the compiler removes, are faster
-      // than four gather instructions.
-#pragma GCC unroll 4
-      for (std::size_t first = 0; first < 4; first += T::size) {
-        std::array<T, T::size> block;
-#pragma GCC unroll 16
-        for (std::size_t lane = 0; lane < T::size; ++lane)
-          block[lane] = T::load(get_data<Real>() + offsets[lane] + first);
-        T::transpose(block);
-#pragma GCC unroll 4
-        for (std::size_t k = 0; k < values_per_block; ++k) record.values[first + k] = block[k];
-      }
-      return record;
+    const T row = round_small(at_most(select(position > 0, position, T(0)), last_row));
+    if constexpr (requires { requires std::same_as<typename T::Real, float>; }) {
+      return {row, gather_four(floats_.data(), 4 * row)};
     } else {
-      const double row = std::nearbyint(clamped);
-      return {row, get_row(static_cast<int>(row))};
+      return {row, gather_four(doubles_.data(), 4 * row)};
     }
   }
 
 private:
-  template <class Real>
-  NISICA_INLINE const Real* get_data() const {
-    if constexpr (sizeof(Real) == sizeof(float)) {
-      return floats_.data();
-    } else {
-      return doubles_.data();
-    }
-  }
-
-  // The padding allows a load of the widest batch from the last row.
-  std::array<double, 4 * RowCount + 16> doubles_{};
-  std::array<float, 4 * RowCount + 16> floats_{};
+  std::array<double, 4 * RowCount + max_gather_overrun> doubles_{};
+  std::array<float, 4 * RowCount + max_gather_overrun> floats_{};
 };
 
 } // namespace nisica::detail

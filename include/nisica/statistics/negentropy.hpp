@@ -19,18 +19,21 @@ namespace nisica::detail {
 /// one is sensitive to heavy tails.
 inline constexpr double negentropy_decay = 0.2;
 
-/// The term yᵐ |y|²ᵏ, times e unless it is one of the first three.
+/// The term yᵐ |y|²ᵏ, times e unless it is one of the first polynomial_count.
 struct NegentropyTerm {
   int m;
   int k;
 };
 
 template <ParameterScalar S>
+inline constexpr std::size_t polynomial_count = ComplexScalar<S> ? 4 : 3;
+
+template <ParameterScalar S>
 inline constexpr auto negentropy_terms = [] {
   using T = NegentropyTerm;
   if constexpr (ComplexScalar<S>) {
     return std::to_array<T>(
-        {{0, 0}, {1, 0}, {0, 1}, {0, 0}, {1, 0}, {2, 0}, {2, 1}, {3, 0}, {4, 0}});
+        {{0, 0}, {1, 0}, {0, 1}, {2, 0}, {0, 0}, {1, 0}, {2, 0}, {3, 0}, {4, 0}});
   } else {
     return std::to_array<T>({{0, 0}, {1, 0}, {0, 1}, {0, 0}, {1, 0}, {0, 1}, {1, 1}});
   }
@@ -45,7 +48,6 @@ template <ParameterScalar S>
 class NegentropyBasis {
 public:
   static constexpr std::size_t size = negentropy_terms<S>.size();
-  static constexpr std::size_t polynomial_count = 3;
   std::array<std::array<double, size>, size> functions{};
 
   NISICA_COLD NegentropyBasis() {
@@ -72,7 +74,7 @@ private:
     if (first.m != second.m) return 0;
     constexpr double h = reals_per_scalar<S> / 2.0;
     const double b =
-        negentropy_decay * ((s < polynomial_count ? 0 : 1) + (t < polynomial_count ? 0 : 1));
+        negentropy_decay * ((s < polynomial_count<S> ? 0 : 1) + (t < polynomial_count<S> ? 0 : 1));
     double mean = std::pow(1 + b / h, -h);
     for (int i = 0; i < first.m + first.k + second.k; ++i) mean *= (h + i) / (h + b);
     return mean;
@@ -88,17 +90,22 @@ struct NegentropyTangent {
 
   /// That of a symmetric, slightly super-Gaussian variable.
   NegentropyTangent() {
-    add_function(Basis::polynomial_count, 0.1);
+    add_function(polynomial_count<S>, 0.1);
     negentropy = 0; // none was measured
   }
 
   /// `sums` are those of the terms over the samples.
   [[gnu::noinline]] explicit NegentropyTangent(std::span<const S> sums) {
-    for (std::size_t j = Basis::polynomial_count; j < Basis::size; ++j) {
-      S sum = 0;
-      for (std::size_t t = 0; t <= j; ++t) sum += get_basis().functions[j][t] * sums[t];
-      add_function(j, sum / std::real(sums[0]));
+    TermValues<S> means;
+    for (std::size_t t = 0; t < Basis::size; ++t) means[t] = sums[t] / std::real(sums[0]);
+    if constexpr (ComplexScalar<S>) {
+      fit_noncircular(means);
+    } else {
+      add_functions(means);
     }
+    // The constant makes the loss's mean equal to −J.
+    coefficients[0] = 0;
+    coefficients[0] = negentropy - std::real(compute_dot_product(std::span<const S>(means), coefficients.data()));
   }
 
   /// The tangent for the variable times `phase`, which has modulus 1.
@@ -117,13 +124,54 @@ private:
     return basis;
   }
 
+  void add_functions(const TermValues<S>& means) {
+    for (std::size_t j = polynomial_count<S>; j < Basis::size; ++j) {
+      S mean = 0;
+      for (std::size_t t = 0; t <= j; ++t) mean += get_basis().functions[j][t] * means[t];
+      add_function(j, mean);
+    }
+  }
+
   void add_function(std::size_t j, S mean) {
     // A complex function is two real ones, each of variance ½.
     const double weight = negentropy_terms<S>[j].m == 0 ? 1 : reals_per_scalar<S>;
     for (std::size_t t = 0; t <= j; ++t)
       coefficients[t] += weight * get_basis().functions[j][t] * mean;
-    coefficients[0] -= weight * std::norm(mean) / 2;
     negentropy += weight * std::norm(mean) / 2;
+  }
+
+  /// J = |γ|²/2, plus that of the difference from the Gaussian with γ = E y². That Gaussian has more
+  /// kurtosis than a circular one. Without the subtraction, this would cancel the negative kurtosis
+  /// of a nearly real source, and a mixture of two such sources would have the larger J.
+  void fit_noncircular(TermValues<S> means) {
+    constexpr std::size_t index = 3; // of y²
+    constexpr double step = 1e-4;
+    const S gamma = means[index] / std::max(std::abs(means[index]), 1.0);
+    const TermValues<S> gaussian_means = compute_gaussian_means(gamma);
+    for (std::size_t t = 1; t < Basis::size; ++t) means[t] -= gaussian_means[t];
+    add_functions(means);
+    // The chain rule through the Gaussian's means, by central differences.
+    S derivative = gamma;
+    for (const S direction : {S(1), S(0, 1)}) {
+      const auto project = [&](double offset) {
+        const TermValues<S> shifted = compute_gaussian_means(gamma + offset * direction);
+        return std::real(compute_dot_product(std::span<const S>(shifted), coefficients.data()));
+      };
+      derivative -= direction * (project(step) - project(-step)) / (2 * step);
+    }
+    coefficients[index] += derivative;
+    negentropy += std::norm(gamma) / 2;
+  }
+
+  /// The terms' means for a Gaussian with E y² = `gamma`, less those for a circular one. Times e, its
+  /// density is `mass` times that of a Gaussian with another variance and pseudo-variance.
+  static TermValues<S> compute_gaussian_means(S gamma) {
+    constexpr double a = negentropy_decay;
+    const double determinant = (1 + a) * (1 + a) - a * a * std::norm(gamma);
+    const double mass = 1 / std::sqrt(determinant);
+    const S pseudo_variance = gamma / determinant;
+    const S second = mass * pseudo_variance;
+    return {0, 0, 0, gamma, mass - 1 / (1 + a), 0, second, 0, 3.0 * pseudo_variance * second};
   }
 };
 
@@ -155,7 +203,7 @@ NISICA_INLINE auto evaluate_terms(Batch<T, Target> y, const std::array<Batch<T, 
                                0};
 }
 
-/// The damped terms add up to f e, where f = Re(u + |y|² v) for polynomials u and v in y.
+/// The damped terms add up to f e, where f is the real part of a quartic in ȳ.
 template <RealScalar T, class Target>
 NISICA_INLINE auto evaluate_terms(ComplexBatch<T, Target> y,
                                   const std::array<ComplexBatch<T, Target>, 9>& c) {
@@ -166,22 +214,19 @@ NISICA_INLINE auto evaluate_terms(ComplexBatch<T, Target> y,
   const B e = exp_unchecked(-a * at_most(r, 200));
   const Z y2 = y * y;
   const Z w = conj(y);
-  // Conjugated, so that they are polynomials in w = ȳ with the coefficients c.
-  const Z quadratic = c[5] + r * c[6];
   const Z quartic = c[8] * w;
-  const Z v = c[6] * conj(y2);
-  const B f = (c[3] + w * (c[4] + w * (quadratic + w * (c[7] + quartic)))).real();
+  const B f = (c[4] + w * (c[5] + w * (c[6] + w * (c[7] + quartic)))).real();
   // 2 ∂f/∂ȳ and 2 ∂²f/∂ȳ².
-  const Z first =
-      c[4] + w * (B(2) * quadratic + w * (B(3) * c[7] + B(4) * quartic)) + 2 * v.real() * y;
-  const Z second = B(2) * (quadratic + 2 * r * c[6] + w * (B(3) * c[7] + B(6) * quartic));
-  const B slope = 6 * v.real() - 2 * a * ((w * first).real() + (1 - a * r) * f);
+  const Z first = c[5] + w * (B(2) * c[6] + w * (B(3) * c[7] + B(4) * quartic));
+  const Z second = B(2) * (c[6] + w * (B(3) * c[7] + B(6) * quartic));
+  const B slope = -2 * a * ((w * first).real() + (1 - a * r) * f);
   const B radial = 2 * c[2].real();
+  const Z elliptical = B(2) * c[3];
   return NegentropyPoint<Z, 9>{
-      {Complex(1), y, Z(r, 0), Z(e, 0), e * y, e * y2, r * e * y2, e * y * y2, e * y2 * y2},
-      (2 * a * f * e - radial) * y - e * first - c[1],
+      {Complex(1), y, Z(r, 0), y2, Z(e, 0), e * y, e * y2, e * y * y2, e * y2 * y2},
+      (2 * a * f * e - radial) * y - e * first - c[1] - elliptical * w,
       -(radial + e * slope),
-      e * (B(2 * a) * y * first - second - 2 * a * a * f * y2)};
+      e * (B(2 * a) * y * first - second - 2 * a * a * f * y2) - elliptical};
 }
 
 template <ParameterScalar S>

@@ -66,6 +66,7 @@ struct ContrastProperties {
   bool fits_parameters = false;
   bool fits_from_sums = false;
   bool fits_row_scales = false;
+  bool fits_row_phases = false;
   /// It has subspaces or a coupling, so the order of the rows matters.
   bool couples_rows = false;
   bool is_optimized_build = true;
@@ -112,12 +113,13 @@ public:
   }
 
   ContrastProperties get_properties() const override {
-    return {.is_adaptive = std::same_as<C, AdaptiveContrast<S>>,
+    return {.is_adaptive = std::same_as<C, BasicAdaptive<S>>,
             .switches_sign = SwitchesSign<C>,
             .keeps_order = KeepsOrder<C>,
             .fits_parameters = FitsParameters<C, S>,
             .fits_from_sums = FitsFromSums<C, S>,
             .fits_row_scales = FitsRowScales<C>,
+            .fits_row_phases = FitsRowPhases<C>,
             .couples_rows = HasSubspaces<C> || HasCoupling<C>,
             .is_optimized_build = is_optimized_build};
   }
@@ -131,7 +133,8 @@ public:
   }
 
   double get_noncircularity() const override {
-    if constexpr (std::derived_from<C, Noncircular>) return contrast.noncircularity;
+    if constexpr (std::derived_from<C, Noncircular> || std::same_as<C, BasicAdaptive<S>>)
+      return contrast.noncircularity;
     return 0;
   }
 
@@ -184,6 +187,6 @@ template <ParameterScalar S, class C>
 }
 
 NISICA_PRECOMPILE_REAL(make_any_contrast<double, Adaptive>);
-NISICA_PRECOMPILE_COMPLEX(make_any_contrast<Complex, AdaptiveNoncircular>);
+NISICA_PRECOMPILE_COMPLEX(make_any_contrast<Complex, ComplexAdaptive>);
 
 } // namespace nisica::detail

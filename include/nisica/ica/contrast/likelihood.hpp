@@ -84,8 +84,9 @@ struct Likelihood {
   /// The options of the marginals' fits.
   Estimator estimator = detail::make_ica_estimator(Estimator{});
 
-  static constexpr bool has_slope = detail::MarginalLoss<M>::has_slope;
+  static constexpr bool has_slope = detail::SplineMarginal<M> || detail::MarginalLoss<M>::has_slope;
   static constexpr bool fits_row_scales = true;
+  static constexpr bool fits_row_phases = detail::RotatableMarginal<M>;
 
   /// Allocates `rows` models, and keeps those already present. Throws InvalidInput unless
   /// `smoothing` is valid.
@@ -105,7 +106,7 @@ struct Likelihood {
     requires std::same_as<DoublePrecision<S>, ValueOf<M>>
   void evaluate(Tile<S> y, RowSums& sums) const {
     for (Index row = 0; const M& marginal : marginals) {
-      if constexpr (std::same_as<M, LogSpline>) {
+      if constexpr (detail::SplineMarginal<M>) {
         detail::evaluate_spline_row<requested>(y, row++, sums, marginal, 1);
       } else {
         const auto compute_terms = [loss = detail::MarginalLoss<M>(marginal, smoothing),

@@ -153,6 +153,10 @@ NISICA_INLINE LossTerms<B> add_terms(const LossTerms<B>& a, const LossTerms<B>& 
 /// −log p(r) + log r − log p(φ), with r² = |y|² + ε.
 template <class Modulus, class Phase>
 struct MarginalLoss<Polar<Modulus, Phase>> {
+  /// The factor of ε in the phase's term. That term's score grows as 1/r toward the origin, where a
+  /// source's true density is usually smooth, so it has an infinite variance and no information.
+  static constexpr double phase_smoothing = 30;
+
   const Modulus& modulus;
   std::conditional_t<std::same_as<Phase, VonMises>, VonMisesPhaseLoss, const Phase&> phase;
   double log_modulus_mass;
@@ -180,7 +184,7 @@ struct MarginalLoss<Polar<Modulus, Phase>> {
           (inverse * inverse);
     }
     return add_terms(compute_radial_terms(y, loss, score_factor, radial_curvature),
-                     compute_phase_terms(phase, y, inverse));
+                     compute_phase_terms(phase, y, 1 / sqrt(norm(y) + phase_smoothing * epsilon)));
   }
 };
 

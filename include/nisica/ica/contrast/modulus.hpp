@@ -78,7 +78,19 @@ struct Circular {
 
   template <Wanted requested, DataScalar S>
   void evaluate(Tile<S> y, RowSums& sums) const {
-    Subspaces{1, smoothing}.evaluate<requested>(y, sums);
+    evaluate_rows<requested>(y, 0, y.rows(), sums);
+  }
+
+  template <Wanted requested, DataScalar S>
+  void evaluate_rows(Tile<S> y, Index first_row, Index last_row, RowSums& sums) const {
+    const auto compute_terms =
+        [epsilon = smoothing]<class B>(B value, Index /*sample_index*/) NISICA_INLINE_CALLS {
+          const auto inverse = 1 / sqrt(norm(value) + epsilon);
+          return detail::compute_radial_terms(value, (norm(value) + epsilon) * inverse, inverse,
+                                              -inverse * inverse * inverse);
+        };
+    for (Index row = first_row; row < last_row; ++row)
+      detail::evaluate_row<requested>(y, row, sums, compute_terms);
   }
 };
 

@@ -40,6 +40,12 @@ bool can_switch_sign(const C& contrast, Index row) {
 template <class C>
 concept FitsRowScales = requires { requires C::fits_row_scales; };
 
+/// `static constexpr bool fits_row_phases = true`: the fitted parameters absorb any rotation of a
+/// complex row, so a fit does not optimize the phases. Their curvature is near zero for a nearly
+/// circular density, which would take most of the steps.
+template <class C>
+concept FitsRowPhases = requires { requires C::fits_row_phases; };
+
 /// `update(means, sample_count)`, in place of `update(means)`. It returns true if another update on
 /// the same outputs is unnecessary.
 template <class C>
@@ -116,6 +122,7 @@ consteval void check_contrast_members() {
   NISICA_CHECK_FLAG(switches_sign);
   NISICA_CHECK_FLAG(keeps_order);
   NISICA_CHECK_FLAG(fits_row_scales);
+  NISICA_CHECK_FLAG(fits_row_phases);
 #undef NISICA_CHECK_FLAG
   static_assert(
       !requires { &C::prepare; } || HasPrepare<C>,

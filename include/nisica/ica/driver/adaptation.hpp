@@ -5,8 +5,7 @@
 #include <nisica/ica/contrast/adaptive.hpp>
 #include <nisica/ica/data/screening.hpp>
 #include <nisica/ica/data/subset.hpp>
-#include <nisica/ica/objective/pass.hpp>
-#include <nisica/marginal/log_spline.hpp>
+#include <nisica/marginal/estimator.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -30,18 +29,15 @@ inline bool is_symmetric_super_gaussian(const NonGaussianity& shape) {
              std::max(odd_significance * shape.compute_odd_error(), max_relative_skew * even);
 }
 
-/// One histogram per row, as a column, in the bins of that row's model.
+/// The statistics of M's estimator for each row, as a column, in the bins of that row's model.
+template <SplineMarginal M>
 struct HistogramAccumulator {
-  const std::vector<const LogSpline*>& models;
-  Matrix<double> counts =
-      make_zero_matrix<double>(LogSplineEstimator::statistic_count(), std::ssize(models));
+  const std::vector<const M*>& models;
+  Matrix<double> counts = make_zero_matrix<double>(M::Estimator::statistic_count(), std::ssize(models));
 
-  void add_tile(Tile<float> y, Index /*first*/) {
-    for (Index row = 0; row < y.rows(); ++row) {
-      LogSplineEstimator::accumulate(*models[row],
-                                     std::span<const float>(y.get_line(row), y.samples()),
-                                     get_column(counts, row));
-    }
+  void add_tile(Tile<SinglePrecision<ValueOf<M>>> y, Index /*first*/) {
+    for (Index row = 0; row < y.rows(); ++row)
+      accumulate_tile_row(typename M::Estimator{}, *models[row], y, row, get_column(counts, row));
   }
 
   Matrix<double> extract_sum() {
@@ -49,11 +45,11 @@ struct HistogramAccumulator {
   }
 };
 
-template <std::same_as<double> S>
-[[gnu::noinline]] Reduction<Matrix<S>>
+template <SplineMarginal M, class S = ValueOf<M>>
+[[gnu::noinline]] Reduction<Matrix<double>>
 compute_histograms(const WhitenedData<S>& data, PassConfiguration pass, const Matrix<S>& w,
-                   const std::vector<const LogSpline*>& models) {
-  return data.reduce_outputs(w, pass, 100, [&] { return HistogramAccumulator{models}; });
+                   const std::vector<const M*>& models) {
+  return data.reduce_outputs(w, pass, 100, [&] { return HistogramAccumulator<M>{models}; });
 }
 
 inline double compute_gaussian_log_density(double y) {
@@ -77,49 +73,52 @@ NISICA_COLD double estimate_negentropy(const WhitenedData<S>& data, const Matrix
   return negentropy;
 }
 
-/// Fits a LogSpline to each of `rows`. A row that has none yet gets one only if that is
-/// significantly better than a Gaussian, and is otherwise removed from `rows`. Returns whether any
-/// is left.
-template <std::same_as<double> S>
-NISICA_COLD bool adapt_contrast(Adaptive& contrast, const WhitenedData<S>& data,
+/// The log-likelihood per sample that a model gains over a standard Gaussian, after Akaike's
+/// correction. `statistics` are those that it was estimated from.
+inline double compute_gain(const LogSpline& previous, std::span<const double> statistics,
+                           double sample_count, const LogSpline& model) {
+  return LogSplineEstimator::compute_gain(previous, statistics, sample_count, model,
+                                          compute_gaussian_log_density);
+}
+
+inline double compute_gain(const ComplexLogSpline& /*previous*/,
+                           std::span<const double> /*statistics*/, double sample_count,
+                           const ComplexLogSpline& model) {
+  return std::log(std::numbers::pi * std::numbers::e) - model.entropy() -
+         static_cast<double>(model.parameter_count()) / sample_count;
+}
+
+/// Fits a density to each of `rows`. A row that has none yet gets one only if that is significantly
+/// better than a Gaussian, and is otherwise removed from `rows`. Returns whether any is left.
+template <ParameterScalar S, class M = typename BasicAdaptive<S>::Marginal>
+NISICA_COLD bool adapt_contrast(BasicAdaptive<S>& contrast, const WhitenedData<S>& data,
                                 const DataSubset<S>& subset, const Matrix<S>& w,
                                 std::vector<Index>& rows) {
-  // In nats times the sample count, after Akaike's correction.
-  constexpr double min_gain = 3;
-  static const LogSpline standard;
-  std::vector<const LogSpline*> models;
+  constexpr double min_gain = 3; // in nats times the sample count
+  typename M::Estimator estimator;
+  if constexpr (ComplexScalar<S>) estimator = make_ica_estimator(estimator);
+  std::vector<M> models;
+  std::vector<const M*> pointers;
   models.reserve(rows.size());
   for (const Index row : rows)
-    models.push_back(contrast.marginals[row] ? &*contrast.marginals[row] : &standard);
-  const Reduction<Matrix<S>> histograms = compute_histograms<S>(
-      data, subset.pass, select_rows(subset.include_rewhitening(w), rows), models);
+    pointers.push_back(&models.emplace_back(contrast.marginals[row].value_or(M{})));
+  if constexpr (ComplexScalar<S>) {
+    const Matrix<S> pseudo_covariance = apply_congruence(w, subset.pseudo_covariance);
+    for (std::size_t k = 0; k < rows.size(); ++k)
+      models[k] = estimator.align_bins(models[k], pseudo_covariance(rows[k], rows[k]));
+  }
+  const Reduction<Matrix<double>> histograms = compute_histograms(
+      data, subset.pass, select_rows(subset.include_rewhitening(w), rows), pointers);
   const auto sample_count = static_cast<double>(histograms.sample_count);
   data.get_context().for_each(std::ssize(rows), [&](Index k) {
     const std::span<const double> counts = get_column(histograms.sums, k);
-    const LogSpline model = LogSplineEstimator{}.estimate(*models[k], counts, sample_count);
+    const M model = estimator.estimate(models[k], counts, sample_count);
     if (contrast.marginals[rows[k]] ||
-        sample_count * LogSplineEstimator::compute_gain(standard, counts, sample_count, model,
-                                                        compute_gaussian_log_density) >
-            min_gain)
+        sample_count * compute_gain(models[k], counts, sample_count, model) > min_gain)
       contrast.set_marginal(rows[k], model);
   });
   std::erase_if(rows, [&](Index row) { return !contrast.marginals[row]; });
   return !rows.empty();
-}
-
-/// Gives each of `rows` the tangent of its output's negentropy.
-template <std::same_as<Complex> S>
-NISICA_COLD bool adapt_contrast(AdaptiveNoncircular& contrast, const WhitenedData<S>& data,
-                                const DataSubset<S>& subset, const Matrix<S>& w,
-                                const std::vector<Index>& rows) {
-  LossAdapter<S, NegentropyLoss<S>> adapted(NegentropyLoss<S>(std::ssize(rows)));
-  adapted.contrast.update(run_pass(data, subset.pass, adapted,
-                                   select_rows(subset.include_rewhitening(w), rows),
-                                   PassOperand::outputs, NegentropyLoss<S>::statistic_count)
-                              .rows.statistics);
-  for (Index k = 0; const Index row : rows)
-    contrast.loss.tangents[row] = adapted.contrast.tangents[k++];
-  return true;
 }
 
 } // namespace nisica::detail

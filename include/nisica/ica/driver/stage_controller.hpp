@@ -163,7 +163,7 @@ private:
     objective.modify_contrast([&](AnyContrast<S>& contrast) {
       if (!adapted_rows_.empty()) {
         return adapt_contrast(
-            static_cast<ContrastAdapter<S, AdaptiveContrast<S>>&>(contrast).contrast,
+            static_cast<ContrastAdapter<S, BasicAdaptive<S>>&>(contrast).contrast,
             objective.get_data(), objective.get_subset(), w, adapted_rows_);
       }
       // The first fit starts from default parameters, so it takes several updates.

@@ -29,7 +29,9 @@ struct Minimizer {
   NISICA_COLD Minimizer(const WhitenedData<S>& data, const AnyContrast<S>& contrast,
                         const AnySolver<S>& prototype)
       : objective(data, contrast, prototype.get_properties().is_unitary),
-        solver(prototype.clone()) {}
+        solver(prototype.clone()) {
+    objective.fix_fitted_phases();
+  }
 };
 
 /// The state that passes from one stage to the next.
@@ -143,7 +145,7 @@ NISICA_COLD void separate_sparse_outputs(const StoppingRule& stopping_rule,
   const Matrix<S> axes = select_rows(solution.w, rows);
   const WhitenedData<S> subspace = is_subspace ? data.restrict_to_rows(axes) : data;
   static const Hybrid solver;
-  Minimizer<S> minimizer(subspace, *make_any_contrast<S>(AdaptiveContrast<S>{}),
+  Minimizer<S> minimizer(subspace, *make_any_contrast<S>(BasicAdaptive<S>{}),
                          *make_any_solver<S>(solver));
   Matrix<S> w = std::exchange(solution.w, is_subspace ? make_identity<S>(axes.rows()) : axes);
   const PassSelector& passes = subspace.get_passes();

@@ -102,11 +102,15 @@ public:
       evaluation.pseudo_covariance = apply_congruence(w, subset_.pseudo_covariance);
       if (const double weight = get_contrast().get_noncircularity(); weight != 0)
         add_noncircularity_term(evaluation, weight, w, is_unitary_);
+      for (Index i = 0; has_fixed_phases_ && i < n; ++i) evaluation.gradient(i, i).imag(0);
     }
     if (!is_unitary_ && get_contrast().get_properties().switches_sign)
       add_gaussian_term(evaluation, w);
     return evaluation;
   }
+
+  /// From now on the gradient omits the derivatives by the phases that the contrast fits.
+  void fix_fitted_phases() { has_fixed_phases_ = get_contrast().get_properties().fits_row_phases; }
 
   void set_subset(DataSubset<S> subset) {
     set_pass(subset.pass);
@@ -173,6 +177,7 @@ private:
   DataSubset<S> subset_{};
   ClonedContrast contrast_;
   bool is_unitary_;
+  bool has_fixed_phases_ = false;
   Vector<double> signs_;
   std::array<double, 2> gaussian_values_{};
   Matrix<double> slope_covariance_;

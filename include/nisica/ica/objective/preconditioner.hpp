@@ -51,7 +51,20 @@ template <ParameterScalar S>
   return direction;
 }
 
-/// Each pair has the Hessian [hᵢⱼ c; c hⱼᵢ], with hᵢⱼ = E ψ′ᵢ · E |yⱼ|² and c from the determinant.
+/// The first entry of [h c; c other_h]⁻¹ (gradient, other_gradient), with the matrix's eigenvalues
+/// raised to at least min_curvature.
+template <class T>
+T solve_pair(double h, double other_h, double c, T gradient, T other_gradient) {
+  const double min_eigenvalue =
+      (h + other_h) / 2 - std::sqrt((h - other_h) * (h - other_h) / 4 + c * c);
+  const double shift = std::max(0.0, min_curvature - min_eigenvalue);
+  return ((other_h + shift) * gradient - c * other_gradient) /
+         ((h + shift) * (other_h + shift) - c * c);
+}
+
+/// The entries (Eᵢⱼ, Ēⱼᵢ) have the Hessian [hᵢⱼ c; c hⱼᵢ], with hᵢⱼ = E ψ′ᵢ · E |yⱼ|² and c from the
+/// determinant. Non-circular sources add uᵢⱼ Ēᵢⱼ to the first row, with uᵢⱼ = E ∂ψᵢ/∂ȳᵢ · E ȳⱼ². If
+/// each has a mirror symmetry, uᵢⱼ and ūⱼᵢ are parallel, and the two axes of the plane decouple.
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> precondition_general_step(const IcaEvaluation<S>& evaluation,
                                                       const Matrix<double>& slope_covariance,
@@ -61,21 +74,33 @@ template <ParameterScalar S>
     const double excess = slope_covariance.size() > 0 && i != j ? slope_covariance(i, j) : 0;
     return (evaluation.slope(i) + excess) * evaluation.variance(j);
   };
-  Matrix<S> result(direction.rows(), direction.cols());
-  for (Index j = 0; j < direction.cols(); ++j) {
-    for (Index i = 0; i < direction.rows(); ++i) {
-      const double h_ij = compute_curvature(i, j);
-      const double h_ji = compute_curvature(j, i);
-      const double min_eigenvalue =
-          (h_ij + h_ji) / 2 - std::sqrt((h_ij - h_ji) * (h_ij - h_ji) / 4 + c * c);
-      const double regularization = std::max(0.0, min_curvature - min_eigenvalue);
-      result(i, j) = i == j ? direction(i, i) / (std::abs(h_ij) + c)
-                            : ((h_ji + regularization) * direction(i, j) -
-                               c * Eigen::numext::conj(direction(j, i))) /
-                                  ((h_ij + regularization) * (h_ji + regularization) - c * c);
+  return make_matrix<S>(direction.rows(), direction.cols(), [&](Index i, Index j) -> S {
+    const double h_ij = compute_curvature(i, j);
+    const double h_ji = compute_curvature(j, i);
+    if constexpr (RealScalar<S>) {
+      return i == j ? direction(i, i) / (std::abs(h_ij) + c)
+                    : solve_pair(h_ij, h_ji, c, direction(i, j), direction(j, i));
+    } else {
+      const Complex u =
+          multiply_finite(evaluation.conjugate_slope(i), std::conj(evaluation.pseudo_covariance(j, j)));
+      const Complex v =
+          multiply_finite(std::conj(evaluation.conjugate_slope(j)), evaluation.pseudo_covariance(i, i));
+      if (i == j) {
+        return {direction(i, i).real() / (std::abs(h_ij + u.real()) + c),
+                direction(i, i).imag() / (std::abs(h_ij - u.real()) + c)};
+      }
+      const double magnitude = std::sqrt(std::norm(u + v));
+      Complex result = 0;
+      for (const double sign : {1, -1}) {
+        const Complex axis = magnitude > 0 ? sign / magnitude * (u + v) : sign;
+        const auto project = [&](Complex z) { return (z + multiply_finite(axis, std::conj(z))) / 2.0; };
+        result += solve_pair(h_ij + multiply_finite(u, std::conj(axis)).real(),
+                             h_ji + multiply_finite(v, std::conj(axis)).real(), c,
+                             project(direction(i, j)), project(std::conj(direction(j, i))));
+      }
+      return result;
     }
-  }
-  return result;
+  });
 }
 
 NISICA_PRECOMPILE(precondition_rotation);

@@ -28,20 +28,9 @@ NISICA_FUNCTION LogSpline LogSplineEstimator::estimate(const LogSpline& previous
   const double bandwidth = previous.is_fitted() ? previous.bandwidth_ / 2 : initial_bandwidth;
   const detail::BinCounts smoothed = detail::smooth_histogram(counts, bandwidth);
   const detail::SplineRegression regression(smoothed, detail::BinRange(smoothed), knots);
-  // A minimum weight proportional to the sample count bounds the curvature at ties and edges.
-  const int min_level =
-      static_cast<int>(std::clamp(2 * std::log10(sample_count * 1e-6), -4.0, 8.0));
-  const detail::PenaltySearch search{regression, complexity_cost, min_level};
-  const double log_count = std::log(sample_count);
-  detail::SplineFit fit = previous.fit_;
-  if (knots == old_knots) {
-    for (double& coefficient : fit.coefficients) coefficient += log_count;
-    fit = search.search_locally(
-        regression.solve(fit.coefficients, std::max(fit.penalty_level, min_level)), 0.5);
-  } else {
-    fit = search.search_globally(detail::make_gaussian_start(counts, knots));
-  }
-  for (double& coefficient : fit.coefficients) coefficient -= log_count;
+  const detail::SplineFit fit =
+      detail::fit_spline(regression, counts, knots, complexity_cost, sample_count,
+                         knots == old_knots ? &previous.fit_ : nullptr);
   return {frame, knots, fit, detail::select_frame(frame, counts, sample_count, min_scale),
           bandwidth};
 }
