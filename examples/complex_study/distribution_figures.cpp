@@ -91,34 +91,37 @@ Plot make_phase_panel(const SourceDistribution& source) {
   return plot;
 }
 
-/// E[cos 2(φ − `mean_phase`) | r] under `density`, by the midpoint rule, for each r of `moduli`.
-template <class Density>
-Values compute_model_alignments(const Density& density, const Values& moduli, double mean_phase) {
+/// E[cos m(φ − μ) | r] under `density`, by the midpoint rule, where m and μ are those of `phase`.
+double compute_model_alignment(const nisica::ComplexLogSpline& density, double modulus,
+                               const nisica::VonMises& phase) {
   constexpr int angle_count = 128;
-  return moduli.unaryExpr([&](double modulus) {
-    double sum = 0;
-    double mass = 0;
-    for (int k = 0; k < angle_count; ++k) {
-      const double angle = 2 * std::numbers::pi * (k + 0.5) / angle_count;
-      const double weight = std::exp(density.log_density(std::polar(modulus, mean_phase + angle)));
-      sum += weight * std::cos(2 * angle);
-      mass += weight;
-    }
-    return sum / mass;
-  });
+  double sum = 0;
+  double mass = 0;
+  for (int k = 0; k < angle_count; ++k) {
+    const double angle = 2 * std::numbers::pi * (k + 0.5) / angle_count;
+    const double weight = std::exp(density.log_density(std::polar(modulus, phase.mean() + angle)));
+    sum += weight * std::cos(phase.peaks() * angle);
+    mass += weight;
+  }
+  return sum / mass;
 }
 
 Plot make_alignment_panel(const SourceDistribution& source) {
   const Values moduli = pow(10, source.log10_moduli.centres.array());
-  const nisica::VonMises& phase = source.model.phase();
-  return {.title = "k = " + format_fixed(phase.concentration(), 2),
-          .x = {.label = "Modulus (RMS = 1)", .min = 0.01, .max = 10, .is_logarithmic = true},
-          .y = {.label = "Mean of cos 2(φ − μ)", .min = -0.25, .max = 1, .tick_step = 0.25},
-          .series = {{"", moduli, source.alignments, Style::points, Color::blue},
-                     {"", moduli, compute_model_alignments(source.model, moduli, phase.mean()),
-                      Style::dashed, Color::vermilion},
-                     {"", moduli, compute_model_alignments(source.joint_model, moduli, phase.mean()),
-                      Style::line, Color::black}}};
+  Plot plot{.title = "k = " + format_fixed(source.model.phase().concentration(), 2),
+            .x = {.label = "Modulus (RMS = 1)", .min = 0.01, .max = 10, .is_logarithmic = true},
+            .y = {.label = "Alignment", .min = -0.25, .max = 1, .tick_step = 0.25}};
+  for (const nisica::VonMises& phase : {source.one_peaked_phase, source.model.phase()}) {
+    const Values observed = source.alignments.col(phase.peaks() - 1);
+    const Values fitted = moduli.binaryExpr(observed, [&](double modulus, double value) {
+      return std::isnan(value) ? value
+                               : compute_model_alignment(source.joint_model, modulus, phase);
+    });
+    const Color color = phase.peaks() == 1 ? Color::vermilion : Color::blue;
+    plot.series.push_back({"", moduli, observed, Style::points, color});
+    plot.series.push_back({"", moduli, fitted, Style::line, color});
+  }
+  return plot;
 }
 
 } // namespace
@@ -127,9 +130,12 @@ example::Figure make_alignment_figure(const ModelResult& model, const std::strin
   return make_source_figure(
       model, "_alignments",
       title +
-          ": how closely the phase follows its two peaks, at each modulus. The points are from the "
-          "test set. The dashed line is the paper's model, in which the phase is independent of the "
-          "modulus, and the solid line is the joint density. Both are fitted on the training set.",
+          ": how closely the phase follows one peak (red) and two peaks (blue) at each modulus, as "
+          "the "
+          "mean of cos m(φ − μ) for m peaks. The points are from the test set, and the lines are "
+          "the "
+          "joint density, fitted on the training set. If modulus and phase were independent, as in "
+          "the paper's model, they would be horizontal.",
       make_alignment_panel);
 }
 

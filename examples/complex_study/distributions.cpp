@@ -1,6 +1,7 @@
 #include "distributions.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 
 namespace complex_study {
@@ -34,19 +35,23 @@ double compute_ks_distance(const nisica::Vector<double>& log10_moduli, const nis
 }
 
 /// See SourceDistribution::alignments.
-nisica::Vector<double> compute_alignments(const nisica::Vector<Complex>& s,
-                                          const nisica::Vector<double>& log10_moduli,
-                                          double mean_phase) {
+Eigen::MatrixX2d compute_alignments(const nisica::Vector<Complex>& s,
+                                    const nisica::Vector<double>& log10_moduli,
+                                    const std::array<double, 2>& mean_phases) {
   constexpr double min_count = 100; // a standard error of 0.07
-  const Complex rotation = std::polar(1.0, -2 * mean_phase);
-  Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(modulus_bin_count);
-  Eigen::ArrayXd counts = sums;
+  const std::array rotations{std::polar(1.0, -mean_phases[0]),
+                             std::polar(1.0, -2 * mean_phases[1])};
+  Eigen::ArrayX2d sums = Eigen::ArrayX2d::Zero(modulus_bin_count, 2);
+  Eigen::ArrayX2d counts = sums;
   for (Index t = 0; t < s.size(); ++t) {
     const double position = modulus_bin_count * (log10_moduli(t) - min_log10_modulus) /
                             (max_log10_modulus - min_log10_modulus);
     if (position < 0 || position >= modulus_bin_count) continue;
-    sums(static_cast<Index>(position)) += std::real(s(t) * s(t) * rotation) / std::norm(s(t));
-    ++counts(static_cast<Index>(position));
+    const auto bin = static_cast<Index>(position);
+    const Complex direction = s(t) / std::sqrt(std::norm(s(t)));
+    sums(bin, 0) += std::real(direction * rotations[0]);
+    sums(bin, 1) += std::real(direction * direction * rotations[1]);
+    counts.row(bin) += 1;
   }
   return (counts >= min_count).select(sums / counts, NAN);
 }
@@ -63,6 +68,7 @@ SourceDistribution describe_source(const nisica::Vector<Complex>& train,
                                    const nisica::Vector<Complex>& test) {
   using std::numbers::pi;
   const SourceModel model = fit_source(train);
+  const nisica::VonMises one_peaked_phase = fit_one_peaked_phase(train);
   const Complex median(compute_median(train.real()), compute_median(train.imag()));
   const nisica::Vector<double> squared_moduli = test.cwiseAbs2();
   const nisica::Vector<double> log10_moduli =
@@ -70,13 +76,14 @@ SourceDistribution describe_source(const nisica::Vector<Complex>& train,
   return {model,
           nisica::LogSpline::fit(train.cwiseAbs2().cwiseSqrt()),
           nisica::ComplexLogSpline::fit(train),
-          fit_one_peaked_phase(train),
+          one_peaked_phase,
           fit_one_peaked_phase(train.array() - median),
           compute_ks_distance(log10_moduli, model.modulus()),
-          nisica::histogram(log10_moduli,
-                            {.bins = modulus_bin_count, .low = min_log10_modulus, .high = max_log10_modulus}),
+          nisica::histogram(
+              log10_moduli,
+              {.bins = modulus_bin_count, .low = min_log10_modulus, .high = max_log10_modulus}),
           nisica::histogram(test.array().arg().matrix(), {.bins = 40, .low = -pi, .high = pi}),
- compute_alignments(test, log10_moduli, model.phase().mean())};
+          compute_alignments(test, log10_moduli, {one_peaked_phase.mean(), model.phase().mean()})};
 }
 
 double compute_median(nisica::Vector<double> values) {

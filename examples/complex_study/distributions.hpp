@@ -32,8 +32,9 @@ struct SourceDistribution {
   /// Histograms of the test set.
   nisica::Histogram log10_moduli;
   nisica::Histogram phases;
-  /// The mean of cos 2(φ − μ) in each bin of `log10_moduli`, or NaN if that has few samples.
-  nisica::Vector<double> alignments;
+  /// Column m − 1 is the mean of cos m(φ − μₘ) in each bin of `log10_moduli`, or NaN if that has
+  /// few samples. μ₁ and μ₂ are the means of the one-peaked and the two-peaked phase.
+  Eigen::MatrixX2d alignments;
 
   /// Whether one peak has the higher likelihood, which increases with the fitted concentration.
   bool prefers_one_peak() const {

@@ -33,7 +33,8 @@ inline bool is_symmetric_super_gaussian(const NonGaussianity& shape) {
 template <SplineMarginal M>
 struct HistogramAccumulator {
   const std::vector<const M*>& models;
-  Matrix<double> counts = make_zero_matrix<double>(M::Estimator::statistic_count(), std::ssize(models));
+  Matrix<double> counts =
+      make_zero_matrix<double>(M::Estimator::statistic_count(), std::ssize(models));
 
   void add_tile(Tile<SinglePrecision<ValueOf<M>>> y, Index /*first*/) {
     for (Index row = 0; row < y.rows(); ++row)
@@ -96,7 +97,12 @@ NISICA_COLD bool adapt_contrast(BasicAdaptive<S>& contrast, const WhitenedData<S
                                 std::vector<Index>& rows) {
   constexpr double min_gain = 3; // in nats times the sample count
   typename M::Estimator estimator;
-  if constexpr (ComplexScalar<S>) estimator = make_ica_estimator(estimator);
+  if constexpr (ComplexScalar<S>) {
+    estimator = make_ica_estimator(estimator);
+    // A unitary fit gains nothing from a sharper minor axis. Its curvature would dominate a real
+    // source's weight, and leave almost none for rotations between two such sources.
+    estimator.min_scale = 0.2;
+  }
   std::vector<M> models;
   std::vector<const M*> pointers;
   models.reserve(rows.size());

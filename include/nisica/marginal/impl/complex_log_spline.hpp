@@ -20,7 +20,9 @@ NISICA_FUNCTION ComplexLogSpline::ComplexLogSpline()
         const detail::PlanarFrame frame;
         static const ComplexLogSpline model(
             frame,
-            detail::make_radial_gaussian({detail::first_radial_knot, 0.25, 24}, 1 / std::pow(frame.major_scale, 2)), {});
+            detail::make_radial_power({detail::first_radial_knot, 0.25, 24},
+                                      1 / std::pow(frame.major_scale, 2), 1),
+            {});
         return model;
       }()) {}
 
@@ -81,7 +83,8 @@ NISICA_FUNCTION Complex ComplexLogSpline::sample(Random& random) const {
     const Complex v =
         std::polar(std::sqrt(std::max(t, 0.0)), 2 * std::numbers::pi * random.uniform());
     if (is_elliptical() ||
-        random.uniform() < std::exp(correction_.evaluate(v.real(), v.imag()).value - max_correction))
+        random.uniform() <
+            std::exp(correction_.evaluate(v.real(), v.imag()).value - max_correction))
       return frame_.restore(v);
   }
 }
@@ -112,57 +115,60 @@ NISICA_FUNCTION void ComplexLogSplineEstimator::accumulate(const ComplexLogSplin
       rows[i] = samples[first + std::min(i, count - 1)].imag();
     }
     detail::dispatch_simd([&, frame]<class Target>(Target) {
-    using B = Batch<double, Target>;
-    std::array<B, radial_offset> totals;
-    totals.fill(0);
-    for (Index i = 0; i < count; i += B::size) {
-      const auto v = frame.standardize(ComplexBatch<double, Target>(B::load(&columns[i]), B::load(&rows[i])));
-      const auto terms = detail::PlanarFrame::compute_statistics(v.real(), v.imag());
-      const B weight = detail::make_leading_lane_weights<double, Target>(count - i);
+      using B = Batch<double, Target>;
+      std::array<B, radial_offset> totals;
+      totals.fill(0);
+      for (Index i = 0; i < count; i += B::size) {
+        const auto v = frame.standardize(
+            ComplexBatch<double, Target>(B::load(&columns[i]), B::load(&rows[i])));
+        const auto terms = detail::PlanarFrame::compute_statistics(v.real(), v.imag());
+        const B weight = detail::make_leading_lane_weights<double, Target>(count - i);
 #pragma GCC unroll 8
-      for (std::size_t k = 0; k < totals.size(); ++k) totals[k] += weight * terms[k];
-      PlanarGrid::locate(v.real()).position.store(&columns[i]);
-      PlanarGrid::locate(v.imag()).position.store(&rows[i]);
-      norm(v).store(&squares[i]);
-    }
-    for (std::size_t k = 0; k < totals.size(); ++k) sums[k] += totals[k].sum();
+        for (std::size_t k = 0; k < totals.size(); ++k) totals[k] += weight * terms[k];
+        PlanarGrid::locate(v.real()).position.store(&columns[i]);
+        PlanarGrid::locate(v.imag()).position.store(&rows[i]);
+        norm(v).store(&squares[i]);
+      }
+      for (std::size_t k = 0; k < totals.size(); ++k) sums[k] += totals[k].sum();
     });
-    detail::accumulate_histogram(detail::radial_frame, std::span<const double>(squares).first(count),
-                                 &sums[radial_offset]);
+    detail::accumulate_histogram(
+        detail::radial_frame, std::span<const double>(squares).first(count), &sums[radial_offset]);
     for (Index i = 0; i < count; ++i)
       PlanarGrid::add_sample(&sums[grid_offset], columns[i], rows[i], 1);
   }
 }
 
-NISICA_FUNCTION ComplexLogSpline
-ComplexLogSplineEstimator::fit_density(const ComplexLogSpline& previous,
-                                       std::span<const double> sums, double factor,
-                                       double sample_count) const {
+NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
+    const ComplexLogSpline& previous, std::span<const double> sums, double factor,
+    double sample_count) const {
   using namespace detail;
   // The log-likelihood that the spline on the plane must add. Chance rarely adds this much.
   constexpr double min_correction_gain = 3;
   constexpr double frame_parameter_count = 4; // the radial spline includes the scale
   BinCounts counts{};
-  double mean_square = 0;
-  for (std::size_t bin = AsinhGrid::center; bin < counts.size(); ++bin) {
+  for (std::size_t bin = 0; bin < counts.size(); ++bin)
     counts[bin] = factor * sums[radial_offset + bin];
-    mean_square += counts[bin] * radial_frame.scale * get_asinh_grid().sinh_u[bin] / sample_count;
-  }
   const SplineKnots knots = select_radial_knots(counts, previous.previous_knots_);
   const SplineRegression regression(counts, BinRange(counts), knots, /*is_nonnegative*/ true);
   const SplineFit fit =
       fit_spline(regression, counts, knots, complexity_cost, sample_count,
                  knots == previous.previous_knots_ ? &previous.previous_fit_ : nullptr);
+  const auto compute_criterion = [&](const RadialSpline& radial) {
+    return complexity_cost * radial.fit.degrees_of_freedom -
+           2 * radial.compute_log_likelihood(counts);
+  };
   // The rings that fit parallel lines best are of no use in describing them, and a Gaussian is.
-  const std::array radials{RadialSpline{knots, fit},
-                           make_radial_gaussian(knots, std::max(mean_square, 1e-2))};
+  const std::array radials{std::ranges::min(RadialSpline{knots, fit},
+                                            fit_radial_power(counts, knots), {}, compute_criterion),
+                           make_radial_power(knots, compute_radial_moment(counts, 1), 1)};
   const auto make_base = [&](const RadialSpline& radial) -> CorrectionSearch::Base {
     return {compute_expected_counts(radial, sample_count),
             radial.compute_log_likelihood(counts) - radial.fit.degrees_of_freedom};
   };
   const CorrectionSearch search{trim_grid(sums.subspan(grid_offset), factor),
                                 {make_base(radials[0]), make_base(radials[1])},
-                                sample_count};
+                                sample_count,
+                                previous.histogram_frame_.minor_scale > min_scale};
   CorrectionSearch::Result best;
   if (previous.is_elliptical()) {
     best = search.scan_levels();
@@ -174,8 +180,9 @@ ComplexLogSplineEstimator::fit_density(const ComplexLogSpline& previous,
     best = search.search_locally(best);
   const bool is_elliptical = !(best.log_likelihood > elliptical_value + min_correction_gain);
   const RadialSpline& radial = radials[is_elliptical ? 0 : best.smoothing.get_base_index()];
-  auto [log_ratio, degrees_of_freedom] =
-      is_elliptical ? CorrectionSearch::Correction{} : search.make_correction(best, bandwidth_factor);
+  auto [log_ratio, degrees_of_freedom] = is_elliptical
+                                             ? CorrectionSearch::Correction{}
+                                             : search.make_correction(best, bandwidth_factor);
   ComplexLogSpline model(previous.histogram_frame_, radial, std::move(log_ratio));
   model.degrees_of_freedom_ =
       frame_parameter_count + std::max(radial.fit.degrees_of_freedom - 1, 0.0) + degrees_of_freedom;
@@ -235,7 +242,8 @@ ComplexLogSplineEstimator::fit(const Samples<Complex>& samples) const {
     sums.assign(statistic_count(), 0);
     accumulate(model, values, sums);
     const detail::PlanarFrame next = frame.improve(sums, sample_count, min_scale);
-    if (frame.compute_distortion(next) < 0.3 / std::sqrt(sample_count) || iteration == max_iterations)
+    if (frame.compute_distortion(next) < 0.3 / std::sqrt(sample_count) ||
+        iteration == max_iterations)
       break;
     frame = next;
   }

@@ -50,7 +50,8 @@ inline GridValues compute_expected_counts(const RadialSpline& radial, double sam
     for (int k = 0; k < angle_count; k += Batch<double>::size)
       PlanarGrid::locate(radius * Batch<double>::load(&cosines[k])).position.store(&positions[k]);
     for (int k = 0; k < angle_count; ++k)
-      PlanarGrid::add_sample(counts.data(), positions[k], positions[angle_count - 1 - k], masses[bin]);
+      PlanarGrid::add_sample(counts.data(), positions[k], positions[angle_count - 1 - k],
+                             masses[bin]);
   }
   for (int row = 0; row < size / 2; ++row) { // add the quadrant's three reflections
     for (int column = 0; column < size / 2; ++column) {
@@ -123,7 +124,8 @@ private:
   }
 };
 
-/// Returns the mean of `values` and of its rotations by multiples of 2π / `order`, which is 1, 2 or 4.
+/// Returns the mean of `values` and of its rotations by multiples of 2π / `order`, which is 1, 2
+/// or 4.
 inline GridValues symmetrize(GridValues values, int order) {
   constexpr int size = PlanarGrid::size;
   for (int node = 0; order >= 2 && node < PlanarGrid::node_count / 2; ++node) {
@@ -141,8 +143,8 @@ inline GridValues symmetrize(GridValues values, int order) {
   return values;
 }
 
-/// The choices of an estimate, as levels: the bandwidths along the two axes, the rotational symmetry
-/// that is assumed, and which circular density is corrected.
+/// The choices of an estimate, as levels: the bandwidths along the two axes, the rotational
+/// symmetry that is assumed, and which circular density is corrected.
 struct Smoothing {
   static constexpr std::array max_levels{9, 9, 2, 1};
 
@@ -150,7 +152,8 @@ struct Smoothing {
 
   GridKernel make_kernel(double bandwidth_factor) const {
     const double min_bandwidth = 0.75 * bandwidth_factor;
-    return {{min_bandwidth * std::exp2(levels[0] / 2.0), min_bandwidth * std::exp2(levels[1] / 2.0)}};
+    return {
+        {min_bandwidth * std::exp2(levels[0] / 2.0), min_bandwidth * std::exp2(levels[1] / 2.0)}};
   }
 
   int get_symmetry_order() const { return 1 << levels[2]; }
@@ -174,9 +177,12 @@ public:
   GridValues observed;
   std::array<Base, 2> bases;
   double sample_count;
+  /// False if the minor axis is at the limit of resolution, and must get the widest kernel.
+  bool resolves_minor_axis;
 
   /// Replaces `best` if `smoothing` is better, and returns whether it is.
-  bool try_smoothing(const Smoothing& smoothing, Result& best) const {
+  bool try_smoothing(Smoothing smoothing, Result& best) const {
+    if (!resolves_minor_axis) smoothing.levels[1] = Smoothing::max_levels[1];
     const double log_likelihood =
         bases[smoothing.get_base_index()].log_likelihood + compute_gain(smoothing);
     if (!(log_likelihood > best.log_likelihood)) return false;
@@ -184,19 +190,22 @@ public:
     return true;
   }
 
-  /// Tries a fine and a coarse kernel, with no symmetry and with the most.
+  /// Tries a fine and a coarse kernel, with no symmetry and with the most; and the choice for
+  /// real symbols under noise.
   Result scan_levels() const {
     Result best;
     for (const int level : {1, 5}) {
       for (const int symmetry : {0, 2}) try_smoothing({{level, level, symmetry, 0}}, best);
     }
+    try_smoothing({{0, Smoothing::max_levels[1], 0, 1}}, best);
     return best;
   }
 
   /// Changes one level at a time, until no such change is better.
   Result search_locally(Result best) const {
     constexpr int level_count = Smoothing::max_levels.size();
-    for (int index = 0, settled_count = 0; settled_count < level_count; index = (index + 1) % level_count) {
+    for (int index = 0, settled_count = 0; settled_count < level_count;
+         index = (index + 1) % level_count) {
       const int start_level = best.smoothing.levels[index];
       for (const int step : {1, -1}) {
         Smoothing trial = best.smoothing;
