@@ -35,10 +35,9 @@ struct ComplexDerivatives {
 
 /// y = location + direction · (a · major_scale + i b · minor_scale).
 ///
-/// It is fitted as the location and scatter of a Student-t distribution, by the iteration of Kent,
-/// Tyler and Vardi (Communications in Statistics: Simulation and Computation 23, 1994). Unlike the
-/// covariance, that exists for any tails; and unlike the spatial median, it is unique for two
-/// clusters.
+/// It is fitted as the location and scatter of a Student-t distribution, by iterated reweighting.
+/// Unlike the covariance, that exists for any tails; and unlike the spatial median, it is unique for
+/// two clusters.
 struct PlanarFrame {
   Complex location = 0;
   Complex direction = 1;
