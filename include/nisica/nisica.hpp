@@ -6,6 +6,7 @@
 #include <nisica/density.hpp>
 #include <nisica/ica.hpp>
 #include <nisica/image.hpp>
+#include <nisica/iva.hpp>
 #include <nisica/marginal.hpp>
 #include <nisica/measure.hpp>
 #include <nisica/optimize.hpp>

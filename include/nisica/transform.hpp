@@ -8,4 +8,5 @@
 #include <nisica/transform/dc_split.hpp>
 #include <nisica/transform/fourier.hpp>
 #include <nisica/transform/linear.hpp>
+#include <nisica/transform/stft.hpp>
 #include <nisica/transform/whitening.hpp>

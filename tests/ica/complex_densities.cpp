@@ -61,6 +61,24 @@ TEST_CASE("the default separates sub-Gaussian sources of any non-circularity") {
   }
 }
 
+TEST_CASE("the default separates bursts of constant modulus, at any duty cycle") {
+  for (int seed = 0; seed < 30; ++seed) {
+    const double duty_cycle = 0.4 + 0.01 * seed; // the kurtosis is zero at 0.5
+    CAPTURE(duty_cycle);
+    Random random(seed);
+    const auto draw_source = [&](Index /*row*/, Index /*sample*/) {
+      const double modulus = random.uniform() < duty_cycle ? 1 : 0;
+      return std::polar(modulus, 6.283 * random.uniform());
+    };
+    const support::LinearMixture<Complex> mixture(
+        detail::make_matrix<Complex>(4, 2000, draw_source),
+        support::draw_mixing_matrix<Complex>(4, 3, random));
+    const IcaFit<Complex> fit = ica(mixture.x, {.seed = seed});
+    CHECK(amari_distance(fit.model.unmixing(), mixture.mixing) < 0.05);
+    CHECK(fit.report.gaussian_components.empty());
+  }
+}
+
 TEST_CASE("the complex default returns the densities of its outputs, on any thread count") {
   using enum support::Distribution;
   const auto mixture = support::make_mixture<Complex>(
@@ -86,7 +104,8 @@ TEST_CASE_TEMPLATE("the ComplexLogSpline likelihood separates noise-free symbols
     CAPTURE(seed);
     Random random(seed);
     const auto draw_symbol = [&](Index row, Index /*sample*/) {
-      const std::vector<Complex> points = support::make_grid_constellation(2, static_cast<int>(row));
+      const std::vector<Complex> points =
+          support::make_grid_constellation(2, static_cast<int>(row));
       return points[random.below(std::ssize(points))];
     };
     const support::LinearMixture<Complex> mixture(

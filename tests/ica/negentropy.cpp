@@ -21,7 +21,7 @@ TEST_CASE_TEMPLATE(
     "twice N times the negentropy of Gaussian samples has the mean of its chi-square", S, double,
     Complex) {
   constexpr int draw_count = 400;
-  const double degrees_of_freedom = ComplexScalar<S> ? 11 : 4;
+  const double degrees_of_freedom = ComplexScalar<S> ? 12 : 4;
   Random random(1);
   double mean = 0;
   for (int draw = 0; draw < draw_count; ++draw)

@@ -90,8 +90,10 @@ TEST_CASE("a ComplexLogSpline's samples have its entropy and its Fisher informat
     CAPTURE(family.name);
     const auto model = ComplexLogSpline::fit(draw_family(family, 2000, 3));
     const Vector<Complex> samples = support::draw_samples(model, 2000);
-    const Eigen::ArrayXd losses = samples.unaryExpr([&](Complex y) { return -model.log_density(y); });
-    const Eigen::ArrayXd squares = samples.unaryExpr([&](Complex y) { return norm(model.score(y)); });
+    const Eigen::ArrayXd losses =
+        samples.unaryExpr([&](Complex y) { return -model.log_density(y); });
+    const Eigen::ArrayXd squares =
+        samples.unaryExpr([&](Complex y) { return norm(model.score(y)); });
     for (const auto& [values, expected] :
          {std::pair{losses, model.entropy()}, {squares, model.fisher_information()}}) {
       const double error = std::sqrt((values - values.mean()).square().mean() / 2000);
@@ -129,7 +131,8 @@ TEST_CASE("a ComplexLogSpline fit follows shifts, rotations and units, also from
     const double expected = ComplexLogSpline::fit(samples).entropy();
     for (const double unit : {1e-150, 1e150}) {
       const Vector<Complex> moved = std::polar(unit, 2.0) * (samples.array() + Complex(300, -40));
-      CHECK(std::abs(ComplexLogSpline::fit(moved).entropy() - 2 * std::log(unit) - expected) < 0.03);
+      CHECK(std::abs(ComplexLogSpline::fit(moved).entropy() - 2 * std::log(unit) - expected) <
+            0.03);
       const auto streamed =
           fit_marginals<ComplexLogSpline>(support::StreamedSource<Complex>{moved.transpose()});
       CHECK(std::abs(streamed[0].entropy() - 2 * std::log(unit) - expected) < 0.03);
@@ -155,6 +158,11 @@ TEST_CASE("a ComplexLogSpline has a finite density for ties, real data and a few
   }
   CHECK(ComplexLogSpline::fit(with_outlier).log_density(Complex{}) ==
         approx_relative(-std::log(pi), 0.2));
+  // A tenth of the mass is a standard Gaussian, whose mean log-density is −1 − log π.
+  const auto tied_model = ComplexLogSpline::fit(mostly_zero);
+  CHECK(noise.head(900).unaryExpr([&](Complex y) { return tied_model.log_density(y); }).mean() >
+        std::log(0.1 / pi) - 1 - 0.5);
+  CHECK(ComplexLogSpline::fit(Random(8).gaussian<Complex>(500'000, 1)).is_elliptical());
   CHECK(ComplexLogSpline{}.entropy() == approx_relative(1 + std::log(pi), 1e-3));
 }
 

@@ -33,7 +33,7 @@ inline constexpr auto negentropy_terms = [] {
   using T = NegentropyTerm;
   if constexpr (ComplexScalar<S>) {
     return std::to_array<T>(
-        {{0, 0}, {1, 0}, {0, 1}, {2, 0}, {0, 0}, {1, 0}, {2, 0}, {3, 0}, {4, 0}});
+        {{0, 0}, {1, 0}, {0, 1}, {2, 0}, {0, 0}, {1, 0}, {2, 0}, {3, 0}, {4, 0}, {0, 1}});
   } else {
     return std::to_array<T>({{0, 0}, {1, 0}, {0, 1}, {0, 0}, {1, 0}, {0, 1}, {1, 1}});
   }
@@ -105,7 +105,8 @@ struct NegentropyTangent {
     }
     // The constant makes the loss's mean equal to −J.
     coefficients[0] = 0;
-    coefficients[0] = negentropy - std::real(compute_dot_product(std::span<const S>(means), coefficients.data()));
+    coefficients[0] =
+        negentropy - std::real(compute_dot_product(std::span<const S>(means), coefficients.data()));
   }
 
   /// The tangent for the variable times `phase`, which has modulus 1.
@@ -140,9 +141,9 @@ private:
     negentropy += weight * std::norm(mean) / 2;
   }
 
-  /// J = |γ|²/2, plus that of the difference from the Gaussian with γ = E y². That Gaussian has more
-  /// kurtosis than a circular one. Without the subtraction, this would cancel the negative kurtosis
-  /// of a nearly real source, and a mixture of two such sources would have the larger J.
+  /// J = |γ|²/2, plus that of the difference from the Gaussian with γ = E y². That Gaussian has
+  /// more kurtosis than a circular one. Without the subtraction, this would cancel the negative
+  /// kurtosis of a nearly real source, and a mixture of two such sources would have the larger J.
   void fit_noncircular(TermValues<S> means) {
     constexpr std::size_t index = 3; // of y²
     constexpr double step = 1e-4;
@@ -163,15 +164,25 @@ private:
     negentropy += std::norm(gamma) / 2;
   }
 
-  /// The terms' means for a Gaussian with E y² = `gamma`, less those for a circular one. Times e, its
-  /// density is `mass` times that of a Gaussian with another variance and pseudo-variance.
+  /// The terms' means for a Gaussian with E y² = `gamma`, less those for a circular one. Times e,
+  /// its density is `mass` times that of a Gaussian with another variance and pseudo-variance.
   static TermValues<S> compute_gaussian_means(S gamma) {
     constexpr double a = negentropy_decay;
     const double determinant = (1 + a) * (1 + a) - a * a * std::norm(gamma);
     const double mass = 1 / std::sqrt(determinant);
     const S pseudo_variance = gamma / determinant;
+    const double variance = (1 + a - a * std::norm(gamma)) / determinant;
     const S second = mass * pseudo_variance;
-    return {0, 0, 0, gamma, mass - 1 / (1 + a), 0, second, 0, 3.0 * pseudo_variance * second};
+    return {0,
+            0,
+            0,
+            gamma,
+            mass - 1 / (1 + a),
+            0,
+            second,
+            0,
+            3.0 * pseudo_variance * second,
+            mass * variance - 1 / ((1 + a) * (1 + a))};
   }
 };
 
@@ -203,10 +214,11 @@ NISICA_INLINE auto evaluate_terms(Batch<T, Target> y, const std::array<Batch<T, 
                                0};
 }
 
-/// The damped terms add up to f e, where f is the real part of a quartic in ȳ.
+/// The damped terms add up to f e, where f is the real part of a quartic in ȳ, plus a multiple of
+/// |y|².
 template <RealScalar T, class Target>
 NISICA_INLINE auto evaluate_terms(ComplexBatch<T, Target> y,
-                                  const std::array<ComplexBatch<T, Target>, 9>& c) {
+                                  const std::array<ComplexBatch<T, Target>, 10>& c) {
   using Z = ComplexBatch<T, Target>;
   using B = Batch<T, Target>;
   constexpr double a = negentropy_decay;
@@ -215,15 +227,16 @@ NISICA_INLINE auto evaluate_terms(ComplexBatch<T, Target> y,
   const Z y2 = y * y;
   const Z w = conj(y);
   const Z quartic = c[8] * w;
-  const B f = (c[4] + w * (c[5] + w * (c[6] + w * (c[7] + quartic)))).real();
+  const B f = (c[4] + w * (c[5] + w * (c[6] + w * (c[7] + quartic)))).real() + c[9].real() * r;
   // 2 ∂f/∂ȳ and 2 ∂²f/∂ȳ².
-  const Z first = c[5] + w * (B(2) * c[6] + w * (B(3) * c[7] + B(4) * quartic));
+  const Z first =
+      c[5] + w * (B(2) * c[6] + w * (B(3) * c[7] + B(4) * quartic)) + 2 * c[9].real() * y;
   const Z second = B(2) * (c[6] + w * (B(3) * c[7] + B(6) * quartic));
-  const B slope = -2 * a * ((w * first).real() + (1 - a * r) * f);
+  const B slope = 2 * c[9].real() - 2 * a * ((w * first).real() + (1 - a * r) * f);
   const B radial = 2 * c[2].real();
   const Z elliptical = B(2) * c[3];
-  return NegentropyPoint<Z, 9>{
-      {Complex(1), y, Z(r, 0), y2, Z(e, 0), e * y, e * y2, e * y * y2, e * y2 * y2},
+  return NegentropyPoint<Z, 10>{
+      {Complex(1), y, Z(r, 0), y2, Z(e, 0), e * y, e * y2, e * y * y2, e * y2 * y2, Z(r * e, 0)},
       (2 * a * f * e - radial) * y - e * first - c[1] - elliptical * w,
       -(radial + e * slope),
       e * (B(2 * a) * y * first - second - 2 * a * a * f * y2) - elliptical};
@@ -246,18 +259,18 @@ NegentropySums<S> evaluate_negentropy_row(Tile<T> tile, Index row,
     using B = BatchOf<T, Target>;
     std::array<B, size> coefficients;
     NegentropyPoint<B, size> total{{}, S{}, 0, S{}};
-#pragma GCC unroll 9
+#pragma GCC unroll 10
     for (std::size_t t = 0; t < size; ++t) coefficients[t] = tangent.coefficients[t];
     for (Index index = 0; index < y.samples(); index += y.step) {
       const auto weight = y.weight(index);
       const NegentropyPoint<B, size> point = evaluate_terms(y.load(row, index), coefficients);
       y.store(row, index, point.score);
-#pragma GCC unroll 9
+#pragma GCC unroll 10
       for (std::size_t t = 0; t < size; ++t) total.terms[t] += weight * point.terms[t];
       total.slope += weight * point.slope;
       if constexpr (ComplexScalar<S>) total.conjugate_slope += weight * point.conjugate_slope;
     }
-#pragma GCC unroll 9
+#pragma GCC unroll 10
     for (std::size_t t = 0; t < size; ++t) sums.terms[t] = total.terms[t].sum();
     sums.slope = total.slope.sum();
     if constexpr (ComplexScalar<S>) sums.conjugate_slope = total.conjugate_slope.sum();
@@ -293,7 +306,7 @@ template <ParameterScalar S>
   return compute_negentropies(round_tiles(AnySource(y).get_tiles()));
 }
 
-/// For a Gaussian, 2 N J has a χ² distribution with 4 degrees of freedom, or 11 if it is complex.
+/// For a Gaussian, 2 N J has a χ² distribution with 4 degrees of freedom, or 12 if it is complex.
 /// The limit leaves room for what a fit gains by choosing the direction.
 template <ParameterScalar S>
 bool is_negentropy_significant(double negentropy, Index sample_count) {

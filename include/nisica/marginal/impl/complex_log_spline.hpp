@@ -142,8 +142,9 @@ NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
     const ComplexLogSpline& previous, std::span<const double> sums, double factor,
     double sample_count) const {
   using namespace detail;
-  // The log-likelihood that the spline on the plane must add. Chance rarely adds this much.
-  constexpr double min_correction_gain = 3;
+  // The log-likelihood that the spline on the plane must add. Chance rarely adds 3 nats, and the
+  // error of the binning adds less than 1e-4 per sample.
+  const double min_correction_gain = 3 + 1e-4 * sample_count;
   constexpr double frame_parameter_count = 4; // the radial spline includes the scale
   BinCounts counts{};
   for (std::size_t bin = 0; bin < counts.size(); ++bin)
@@ -225,7 +226,7 @@ ComplexLogSplineEstimator::align_bins(ComplexLogSpline model, Complex pseudo_var
 
 NISICA_FUNCTION ComplexLogSpline
 ComplexLogSplineEstimator::fit(const Samples<Complex>& samples) const {
-  constexpr int max_iterations = 200; // an iteration shrinks the scale around ties by a third
+  constexpr int max_iterations = 200; // most fits take 3 to 10
   validate();
   detail::check_fit_samples<Complex>("ComplexLogSpline::fit", samples);
   const std::span values(samples.data(), static_cast<std::size_t>(samples.size()));

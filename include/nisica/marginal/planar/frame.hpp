@@ -36,8 +36,8 @@ struct ComplexDerivatives {
 /// y = location + direction · (a · major_scale + i b · minor_scale).
 ///
 /// It is fitted as the location and scatter of a Student-t distribution, by iterated reweighting.
-/// Unlike the covariance, that exists for any tails; and unlike the spatial median, it is unique for
-/// two clusters.
+/// Unlike the covariance, that exists for any tails; and unlike the spatial median, it is unique
+/// for two clusters.
 struct PlanarFrame {
   Complex location = 0;
   Complex direction = 1;
@@ -76,7 +76,7 @@ struct PlanarFrame {
   template <Number T>
   NISICA_INLINE static std::array<T, statistic_count> compute_statistics(T a, T b) {
     constexpr double degrees_of_freedom = 4; // it tolerates a sixth of outliers
-    constexpr double limit = 1e100;           // so that no square overflows
+    constexpr double limit = 1e100;          // so that no square overflows
     a = at_most(at_least(a, -limit), limit);
     b = at_most(at_least(b, -limit), limit);
     const T weight = 1 / (degrees_of_freedom + a * a + b * b);
@@ -86,8 +86,10 @@ struct PlanarFrame {
 
   /// One iteration, given the `sums` of the statistics of `sample_count` samples.
   PlanarFrame improve(std::span<const double> sums, double sample_count, double min_scale) const {
-    // Near a float's precision. Real data would make the minor axis vanish, and ties both axes.
-    constexpr double min_ratio = 1e-6;
+    constexpr double min_axis_ratio = 1e-6; // for real data; near a float's precision
+    // Where two thirds of the samples are tied, the scatter tends to zero. It stops shrinking at
+    // this fraction of the mean distance, which keeps the other samples within the knots.
+    constexpr double min_relative_scale = 0.2;
     const Complex shift(sums[1] / sums[0], sums[2] / sums[0]);
     const double ratio = minor_scale / major_scale; // the rest is in units of major_scale
     const double aa = sums[3] / sums[0] - shift.real() * shift.real();
@@ -97,10 +99,11 @@ struct PlanarFrame {
     const double major_variance = std::max((aa + bb + std::abs(pseudo_variance)) / 2, 1e-24);
     const double axis_ratio = std::sqrt(std::max(aa * bb - ab * ab, 0.0)) / major_variance;
     const double mean_distance = sums[6] / sample_count;
-    const double scale =
-        major_scale * std::max(std::sqrt(major_variance), std::min(min_ratio * mean_distance, 1.0));
+    const double scale = major_scale * std::max(std::sqrt(major_variance),
+                                                std::min(min_relative_scale * mean_distance, 1.0));
     return {restore(shift), direction * std::polar(1.0, std::arg(pseudo_variance) / 2),
-            std::max(scale, min_scale), std::max(scale * std::max(axis_ratio, min_ratio), min_scale)};
+            std::max(scale, min_scale),
+            std::max(scale * std::max(axis_ratio, min_axis_ratio), min_scale)};
   }
 
   /// The largest relative difference between the two frames' distances, over the points at a
