@@ -30,6 +30,7 @@ if(MPI_CXX_FOUND)
 endif()
 
 nisica_add_benchmark(comparison_nisica comparison/nisica.cpp)
+nisica_add_benchmark(comparison_iva comparison/iva.cpp)
 nisica_add_benchmark(comparison_problem comparison/problem.cpp)
 if(TARGET nisica::image_files)
   nisica_add_benchmark(comparison_patches comparison/patches.cpp nisica::image_files)

@@ -17,13 +17,14 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 
 import threadpoolctl
 
+import audio
 import data_sets
 import features
 import fits
 import iterations
 import robustness
 
-TABLES = ("iterations", "features", "independent", "real", "robustness")
+TABLES = ("iterations", "features", "independent", "real", "robustness", "audio")
 
 
 def parse_options() -> argparse.Namespace:
@@ -62,6 +63,8 @@ def main() -> None:
         fits.print_table("Real data", data_sets.list_real_names(), options)
     if "robustness" in options.only:
         robustness.print_table(options.build_directory)
+    if "audio" in options.only:
+        audio.print_tables(options.build_directory, options.seed_count)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ public:
   template <ParameterScalar S>
   Matrix<S> read_field(const char* name, std::size_t dimension_count) {
     const auto& fields = header_.descr.items;
+    check_argument(field_index_ > 0 || !has_first_field("nisica_iva") || has_first_field(name),
+                   "the file is a saved IvaModel; use load_iva_model");
     check_argument(header_.shape.empty() && field_index_ < fields.size() &&
                        fields[field_index_].items.size() >= 2 &&
                        fields[field_index_].items[0].text == name,
@@ -47,6 +49,7 @@ public:
                    ComplexScalar<S> ? "real; use load_model<double>"
                                     : "complex; use load_model<std::complex<double>>");
     check_argument(array.get_end_offset() <= file_.size(), "the file is truncated");
+    last_shape_ = array.shape;
     const Index rows = dimension_count == 0 ? 1 : array.shape[0];
     Matrix<S> transposed(array.element_count / rows, rows);
     array.read(file_, 0, array.element_count, transposed.data());
@@ -54,11 +57,19 @@ public:
     return transposed.transpose();
   }
 
+  bool has_first_field(const char* name) const {
+    const auto& fields = header_.descr.items;
+    return !fields.empty() && !fields[0].items.empty() && fields[0].items[0].text == name;
+  }
+
+  const Shape& get_last_shape() const { return last_shape_; }
+
 private:
   InputFile file_;
   NpyHeader header_;
   Index offset_;
   std::size_t field_index_ = 0;
+  Shape last_shape_;
 };
 
 } // namespace detail

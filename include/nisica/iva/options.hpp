@@ -16,7 +16,7 @@ struct IvaOptions {
   Index microphone = 0;
   /// In hertz. It only determines the default frame length.
   double sample_rate = 16'000;
-  /// In samples. 0 means about 0.4 s, or less in a short recording.
+  /// In samples. 0 means about half a second, or less in a short recording.
   Index frame_length = 0;
   /// 0 means a quarter of a frame.
   Index hop_length = 0;

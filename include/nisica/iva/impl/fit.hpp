@@ -63,7 +63,7 @@ inline void validate_iva_arguments(Index microphone_count, Index column_count,
 /// A frame should outlast the room's early reflections, and a recording must have enough frames for
 /// each bin's matrix. The result is 2ᵏ or 3 · 2ᵏ.
 inline Index select_frame_length(double sample_rate, Index sample_count, Index source_count) {
-  constexpr double duration = 0.384;
+  constexpr double duration = 0.5;
   constexpr double frames_per_source = 4; // that do not overlap
   const double length =
       std::min(duration * sample_rate, static_cast<double>(sample_count) /
@@ -282,12 +282,11 @@ NISICA_FUNCTION IvaFit fit_iva_to_spectra(Index microphone_count, Index bin_coun
 } // namespace detail
 
 NISICA_FUNCTION std::vector<IvaStage> make_default_iva_schedule() {
-  // The first two stages separate each bin. The low-rank model then ties a source's harmonics
-  // together, and the local one removes the bias of its low rank.
+  // The local model separates each bin best, but leaves the order of distant bins to the alignment.
+  // A low-rank stage in between doubles the time, and gains nothing on speech or music.
   const PairwiseProjection rule;
   return {{FrameVariance{}, rule, {.iteration_count = 5}},
-          {LocalVariance{}, rule, {.iteration_count = 10}},
-          {LowRankVariance(4), rule, {.iteration_count = 15, .aligns_bands = true}},
+          {LocalVariance{.radius = 8}, rule, {.iteration_count = 10}},
           {LocalVariance{}, rule, {.iteration_count = 5, .aligns_bands = true}},
           {LocalVariance{}, rule, {.iteration_count = 0, .aligns_bands = true}}};
 }

@@ -43,15 +43,23 @@ inline GridValues compute_expected_counts(const RadialSpline& radial, double sam
   }();
   const BinCounts masses = radial.compute_bin_masses();
   std::vector<double> counts(PlanarGrid::node_count);
-  for (std::size_t bin = AsinhGrid::center; bin < masses.size(); ++bin) {
-    if (masses[bin] * sample_count < 1e-3) continue;
-    const double radius = std::sqrt(radial_frame.scale * get_asinh_grid().sinh_u[bin]);
+  const auto add_circle = [&](double t, double mass) {
     std::array<double, angle_count> positions;
     for (int k = 0; k < angle_count; k += Batch<double>::size)
-      PlanarGrid::locate(radius * Batch<double>::load(&cosines[k])).position.store(&positions[k]);
+      PlanarGrid::locate(std::sqrt(t) * Batch<double>::load(&cosines[k]))
+          .position.store(&positions[k]);
     for (int k = 0; k < angle_count; ++k)
-      PlanarGrid::add_sample(counts.data(), positions[k], positions[angle_count - 1 - k],
-                             masses[bin]);
+      PlanarGrid::add_sample(counts.data(), positions[k], positions[angle_count - 1 - k], mass);
+  };
+  const auto& centers = get_asinh_grid().sinh_u;
+  for (std::size_t bin = AsinhGrid::center; bin + 1 < masses.size(); ++bin) {
+    if (masses[bin] * sample_count < 1e-3) continue;
+    const double lower = std::max(radial_frame.scale * (centers[bin - 1] + centers[bin]) / 2, 0.0);
+    const double upper = radial_frame.scale * (centers[bin] + centers[bin + 1]) / 2;
+    // The first bins are wider than the grid's spacing.
+    const auto circle_count = static_cast<int>(1 + 8 / (1 + bin - AsinhGrid::center));
+    for (int k = 0; k < circle_count; ++k)
+      add_circle(std::lerp(lower, upper, (k + 0.5) / circle_count), masses[bin] / circle_count);
   }
   for (int row = 0; row < size / 2; ++row) { // add the quadrant's three reflections
     for (int column = 0; column < size / 2; ++column) {
