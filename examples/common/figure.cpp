@@ -17,7 +17,7 @@ const char* get_color_code(Color color, std::size_t series_index) {
   return codes[color == Color::automatic ? series_index % codes.size() : std::size_t(color) - 1];
 }
 
-void write_axis(std::ostream& script, char name, const Axis& axis, bool includes_zero) {
+void write_axis(std::ostream& script, const char* name, const Axis& axis, bool includes_zero) {
   script << "set " << name << "label " << quote_for_gnuplot(axis.label) << '\n';
   script << (axis.is_logarithmic ? "set" : "unset") << " logscale " << name << '\n';
 
@@ -82,8 +82,8 @@ std::string format_style(Style style, std::size_t series_index) {
 void write_plot(std::ostream& script, std::ostream& data, const std::string& data_file,
                 const Plot& plot, Index& block_index) {
   script << "\nset title " << quote_for_gnuplot(plot.title) << " offset 0,-0.6\n";
-  write_axis(script, 'x', plot.x, false);
-  write_axis(script, 'y', plot.y, std::ranges::any_of(plot.series, [](const Series& series) {
+  write_axis(script, "x", plot.x, false);
+  write_axis(script, "y", plot.y, std::ranges::any_of(plot.series, [](const Series& series) {
                return series.style == Style::bars || series.style == Style::histogram;
              }));
   script << "set key default\nset key " << plot.legend_position << " samplen 2\n";
@@ -138,6 +138,29 @@ GnuplotInput make_gnuplot_input(const Figure& figure) {
   for (const Plot& plot : figure.panels)
     write_plot(script, data, quote_for_gnuplot(figure.name + ".dat"), plot, block_index);
   script << "unset multiplot\n";
+  return {script.str(), data.str()};
+}
+
+GnuplotInput make_gnuplot_input(const Heatmap& heatmap) {
+  const auto format_position = [](const Axis& axis, int column, Index count) {
+    std::ostringstream text;
+    text << '(' << axis.min.value() << " + ($" << column << " + 0.5) * "
+         << (axis.max.value() - axis.min.value()) / static_cast<double>(count) << ')';
+    return text.str();
+  };
+  std::ostringstream script;
+  script << "# gnuplot " << heatmap.name << ".gp > " << heatmap.name << ".png\n"
+         << "set encoding utf8\nunset key\nset palette cubehelix\n"
+         << "set terminal pngcairo size " << heatmap.width << ',' << heatmap.height
+         << " noenhanced font 'sans-serif,10'\n";
+  write_axis(script, "x", heatmap.x, false);
+  write_axis(script, "y", heatmap.y, false);
+  write_axis(script, "cb", heatmap.color, false);
+  script << "plot " << quote_for_gnuplot(heatmap.name + ".dat") << " matrix using "
+         << format_position(heatmap.x, 1, heatmap.values.cols()) << ':'
+         << format_position(heatmap.y, 2, heatmap.values.rows()) << ":3 with image\n";
+  std::ostringstream data;
+  data << heatmap.values.format({3, Eigen::DontAlignCols}) << '\n';
   return {script.str(), data.str()};
 }
 

@@ -85,7 +85,21 @@ struct Mosaic {
   Index max_width = 960;
 };
 
-/// `gnuplot NAME.gp > NAME.svg`, or .png for a mosaic, renders it from the data in NAME.dat.
+/// Values over two axes, as colors.
+struct Heatmap {
+  std::string name{};
+  std::string caption{};
+  /// Row 0 is at the bottom. The cells evenly cover both axes, which must have a `min` and a `max`.
+  nisica::Matrix<double> values{};
+  Axis x{};
+  Axis y{};
+  Axis color{};
+  Index width = 960;
+  Index height = 260;
+};
+
+/// `gnuplot NAME.gp > NAME.svg`, or .png for a mosaic or a heatmap, renders it from the data in
+/// NAME.dat.
 struct GnuplotInput {
   std::string script;
   std::string data;
@@ -93,5 +107,6 @@ struct GnuplotInput {
 
 GnuplotInput make_gnuplot_input(const Figure& figure);
 GnuplotInput make_gnuplot_input(const Mosaic& mosaic);
+GnuplotInput make_gnuplot_input(const Heatmap& heatmap);
 
 } // namespace example

@@ -86,6 +86,15 @@ void Page::add_mosaic(const Mosaic& mosaic) {
   render_figure(make_gnuplot_input(mosaic), mosaic.name, ".png", mosaic.caption, mosaic.max_width);
 }
 
+void Page::add_heatmap(const Heatmap& heatmap) {
+  render_figure(make_gnuplot_input(heatmap), heatmap.name, ".png", heatmap.caption, heatmap.width);
+}
+
+void Page::add_audio(const std::string& file_name) {
+  body_ += R"(<p><audio controls preload="none" src=")" + escape_html(file_name) + "\"></audio> " +
+           make_link(file_name, file_name) + "</p>\n";
+}
+
 void Page::render_figure(const GnuplotInput& input, const std::string& name,
                          const std::string& extension, const std::string& caption, Index width) {
   const std::string stem = std::string(figure_directory_name) + '/' + name;

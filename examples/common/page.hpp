@@ -37,9 +37,12 @@ public:
   void add_heading(const std::string& text);
   void add_paragraph(const std::string& text);
   void add_table(const Table& table);
-  /// These two render immediately, into the figure directory.
+  /// These three render immediately, into the figure directory.
   void add_figure(const Figure& figure);
   void add_mosaic(const Mosaic& mosaic);
+  void add_heatmap(const Heatmap& heatmap);
+  /// Adds a player for an output file.
+  void add_audio(const std::string& file_name);
   /// Adds the final section, which lists the run's settings.
   void add_settings(const std::vector<Setting>& settings);
 

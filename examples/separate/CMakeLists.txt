@@ -12,7 +12,7 @@ target_compile_features(separate_formats PUBLIC cxx_std_20)
 target_include_directories(separate_formats SYSTEM PUBLIC ${separate_include_directories})
 target_link_libraries(separate_formats PUBLIC ${separate_libraries})
 
-add_executable(separate figures.cpp fits.cpp formats.cpp main.cpp npy_format.cpp options.cpp
+add_executable(separate audio_page.cpp convolutive.cpp figures.cpp fits.cpp formats.cpp main.cpp npy_format.cpp options.cpp
                         page.cpp results.cpp separation.cpp summary.cpp)
 target_link_libraries(separate PRIVATE example_common separate_formats)
 set_target_properties(separate separate_formats PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -16,7 +16,7 @@ template <nisica::DataScalar T>
 using SignalView = Eigen::Map<const nisica::Matrix<T>>;
 
 struct FitSettings {
-  /// "default", "jade" or "sobi".
+  /// "default", "ica", "jade" or "sobi".
   std::string method{};
   Index lag_count = 0;
   nisica::IcaOptions ica{};

@@ -23,8 +23,9 @@ Options parse_options(example::CommandLine& command_line) {
   command_line.add_text("--skip", options.skipped_ranges,
                         "Ranges to exclude from the fit, in samples or seconds: 0:500,10s:12.5s");
 
-  command_line.add_choice("--method", options.method, {"default", "jade", "sobi"},
-                          "The separation method");
+  command_line.add_choice(
+      "--method", options.method, {"default", "ica", "iva", "jade", "sobi"},
+      "The separation method; the default is ica, or iva for audio that ica leaves mixed");
   command_line.add_integer("--lags", options.lag_count, 1, 2000, "SOBI's lag count");
   command_line.add_integer("--components", options.component_count, 1, 100'000,
                            "The number of sources; by default the rank of the signals");
@@ -61,6 +62,12 @@ Options parse_options(example::CommandLine& command_line) {
                            "--keep-outliers", "--stability-runs"}) {
     check_input(options.model_path.empty() || !command_line.has_option(name), name,
                 " configures a fit, and must not be combined with --model");
+  }
+  for (const char* name :
+       {"--variance", "--estimator", "--high-pass", "--precision", "--keep-outliers"}) {
+    if (!command_line.has_option(name)) continue;
+    check_input(options.method != "iva", name, " must not be combined with --method iva");
+    options.has_ica_options = true;
   }
   std::vector<Index>& removed = options.removed_components;
   std::ranges::sort(removed);

@@ -23,6 +23,8 @@ struct Options : example::CommonOptions {
   /// A saved model to apply instead of fitting one, or empty.
   std::string model_path;
   std::string method = "default";
+  /// Whether an option is set that only an instantaneous method has.
+  bool has_ica_options = false;
   Index lag_count = 12;
   /// 0 means the rank of the signals.
   Index component_count = 0;

@@ -114,8 +114,10 @@ void add_fit_paragraphs(Page& page, const Separation& separation, const Options&
 
 Table make_source_table(const Separation& separation, const Options& options,
                         const std::vector<std::string>& channel_labels) {
-  Table table{"Blinks and heartbeats are brief and one-sided, so their skewness and kurtosis are "
-              "far from 0.",
+  Table table{separation.spectrograms.empty()
+                  ? "Blinks and heartbeats are brief and one-sided, so their skewness and kurtosis "
+                    "are far from 0."
+                  : "Speech has pauses, so its kurtosis is far above 0.",
               {"Source", "Variance (%)", "Stability", "Interference (dB)", "Strongest channels",
                "Skewness", "Excess kurtosis", "Looks Gaussian", "Removed"}};
   const bool has_errors = separation.report && separation.report->separation_errors.size() > 1;
@@ -140,16 +142,33 @@ Table make_source_table(const Separation& separation, const Options& options,
   return table;
 }
 
-} // namespace
+void add_convolutive_sections(Page& page, const Separation& separation, const Options& options) {
+  const ConvolutiveFit& fit = *separation.convolutive_fit;
+  if (!fit.reason.empty())
+    page.add_paragraph("The default method chose independent vector analysis, since " + fit.reason +
+                       '.');
+  page.add_paragraph(describe_recording(separation.recording));
+  if (!separation.skipped_ranges.empty()) page.add_paragraph(describe_excluded_samples(separation));
+  page.add_paragraph(
+      "Each frequency has its own filters, in frames of " + format_count(fit.frame_length) +
+      " samples. The sources are as they sound in the first channel that is not silent.");
+  Table table{"Each source's power, relative to that channel's.",
+              {"Source", "Power (%)", "Removed"}};
+  for (Index source = 0; source < separation.explained_variance.size(); ++source) {
+    table.rows.push_back({std::to_string(source),
+                          format_general(100 * separation.explained_variance(source), 3),
+                          std::ranges::count(options.removed_components, source) > 0 ? "yes" : ""});
+  }
+  page.add_table(table);
+  add_audio_section(page, separation.spectrograms, options);
+}
 
-void write_page(const Separation& separation, const Options& options,
-                const OutputDirectory& output) {
+void add_instantaneous_sections(Page& page, const Separation& separation, const Options& options) {
   const Recording& recording = separation.recording;
   const Index source_count = separation.mixing.cols();
   const TraceRows channel_rows{"Channel", get_channel_labels(recording.channels)};
   const TraceRows source_rows{"Source", get_channel_labels(std::vector<Channel>(source_count))};
 
-  Page page(output, "Independent sources of " + options.input_path.filename().string());
   if (separation.report) add_interference_paragraph(page, *separation.report);
   page.add_paragraph(describe_recording(recording));
   page.add_paragraph(describe_excluded_samples(separation));
@@ -159,6 +178,7 @@ void write_page(const Separation& separation, const Options& options,
                        " Hz. The output files are not filtered.");
   }
   if (separation.report) add_fit_paragraphs(page, separation, options);
+  add_audio_section(page, separation.spectrograms, options);
 
   page.add_heading("Sources");
   page.add_table(make_source_table(separation, options, channel_rows.labels));
@@ -190,11 +210,22 @@ void write_page(const Separation& separation, const Options& options,
             "and samples with a non-finite value are copied unchanged.",
         separation.cleaned_signals, separation.signals, recording.sample_rate));
   }
+}
+
+} // namespace
+
+void write_page(const Separation& separation, const Options& options,
+                const OutputDirectory& output) {
+  Page page(output, "Independent sources of " + options.input_path.filename().string());
+  (separation.convolutive_fit ? add_convolutive_sections
+                              : add_instantaneous_sections)(page, separation, options);
   const FileNames data_files = list_data_files(options);
   const bool is_audio = identify_format(options.input_path) == FileFormat::audio;
   page.add_settings(
       {{"Signals", options.input_path.string()},
-       separation.report ? Setting{"Method", options.method} : Setting{"Model", options.model_path},
+       options.model_path.empty()
+           ? Setting{"Method", separation.convolutive_fit ? "iva" : options.method}
+           : Setting{"Model", options.model_path},
        {"Seed", std::to_string(options.seed)},
        {"Output files", join_strings({data_files.begin(), data_files.end()}) +
                             (is_audio ? ", and source_K.wav for each source K" : "")}});

@@ -15,6 +15,13 @@ Json make_json_array(const nisica::Vector<double>& values) {
   return std::vector(values.data(), values.data() + values.size());
 }
 
+/// Returns the results.json of the run that wrote `model_path`, or a value without members.
+Json read_model_results(const std::filesystem::path& model_path) {
+  if (model_path.filename() != "model.npy") return {};
+  return Json::parse(std::ifstream(model_path.parent_path() / example::results_file_name), nullptr,
+                     false);
+}
+
 } // namespace
 
 Json make_results_json(const Separation& separation, const Options& options) {
@@ -24,7 +31,7 @@ Json make_results_json(const Separation& separation, const Options& options) {
                   {"time_axis", recording.time_axis},
                   {"epochs", recording.epoch_count},
                   {"sample_rate", recording.sample_rate > 0 ? Json(recording.sample_rate) : Json()},
-                  {"components", separation.mixing.cols()},
+                  {"components", separation.explained_variance.size()},
                   {"explained_variance", make_json_array(separation.explained_variance)},
                   {"stability", make_json_array(separation.stability)},
                   {"skipped", Json::array()},
@@ -36,6 +43,13 @@ Json make_results_json(const Separation& separation, const Options& options) {
   for (const Channel& channel : recording.channels) {
     results["channel_names"].push_back(channel.name);
     results["channel_units"].push_back(channel.unit);
+  }
+  if (const auto& fit = separation.convolutive_fit) {
+    results["frame_length"] = fit->frame_length;
+    if (fit->report)
+      results.update({{"method", "iva"},
+                      {"rank", fit->report->rank},
+                      {"iterations", fit->report->iterations}});
   }
   if (const auto& report = separation.report) {
     constexpr std::array violation_names{"none", "convolution", "drift", "dependence"};
@@ -67,17 +81,23 @@ std::vector<std::string> get_channel_labels(const std::vector<Channel>& channels
   return labels;
 }
 
+void check_model_rate(const std::filesystem::path& model_path, double sample_rate) {
+  const Json results = read_model_results(model_path);
+  if (!results.contains("sample_rate") || !results["sample_rate"].is_number()) return;
+  check_input(results["sample_rate"] == sample_rate, "--model: the recording's sample rate, ",
+              sample_rate, " Hz, must be that of the model's, ", results["sample_rate"], " Hz");
+}
+
 void check_model_channels(const std::filesystem::path& model_path,
                           const std::vector<Channel>& channels) {
-  const std::filesystem::path results_path = model_path.parent_path() / example::results_file_name;
-  const Json results = Json::parse(std::ifstream(results_path), nullptr, false);
-  if (model_path.filename() != "model.npy" || !results.contains("channel_names")) return;
+  const Json results = read_model_results(model_path);
+  if (!results.contains("channel_names")) return;
   const std::vector<std::string> names = results["channel_names"];
   for (std::size_t index = 0; index < std::min(names.size(), channels.size()); ++index) {
     const std::string name = replace_invalid_utf8(channels[index].name);
     check_input(name.empty() || names[index].empty() || name == names[index], "--model: channel ",
                 index, ", '", name, "', must be '", names[index], "' as in '",
-                results_path.string(),
+                (model_path.parent_path() / example::results_file_name).string(),
                 "'; if only the names differ, copy model.npy to another directory");
   }
 }

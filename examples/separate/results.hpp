@@ -24,4 +24,7 @@ std::vector<std::string> get_channel_labels(const std::vector<Channel>& channels
 void check_model_channels(const std::filesystem::path& model_path,
                           const std::vector<Channel>& channels);
 
+/// The same for the sample rate, which the filters of a convolutive model depend on.
+void check_model_rate(const std::filesystem::path& model_path, double sample_rate);
+
 } // namespace separate

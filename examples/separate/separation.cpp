@@ -1,10 +1,12 @@
 #include "separation.hpp"
 
+#include "convolutive.hpp"
 #include "high_pass.hpp"
 #include "results.hpp"
 
 #include <common/format.hpp>
 
+#include <nisica/io/iva_model.hpp>
 #include <nisica/io/model.hpp>
 
 #include <algorithm>
@@ -22,12 +24,16 @@ Recording load_selected_channels(const Options& options) {
   return recording;
 }
 
-/// Rejects an index of --remove that is not below `source_count`.
-void check_removed_components(const Options& options, Index source_count) {
-  for (const Index component : options.removed_components) {
-    check_input(component >= 0 && component < source_count, "--remove: component ", component,
-                " must be between 0 and ", source_count - 1);
-  }
+/// Returns why an instantaneous fit of audio calls for `iva`, or nothing if it has separated the
+/// sources.
+std::string describe_interference(const nisica::IcaReport& report) {
+  constexpr double audible_error = 0.1; // −20 dB
+  if (report.model_violation == nisica::ModelViolation::convolution)
+    return "the instantaneous fit shows delays or reverberation";
+  if ((report.separation_errors.array() > audible_error).any() &&
+      report.separation_errors.size() > 1)
+    return "the instantaneous fit leaves interference above −20 dB";
+  return "";
 }
 
 /// The steps of a separation of values of type T. At most two arrays of the recording's size exist
@@ -48,7 +54,11 @@ public:
     result_.skipped_ranges = find_runs(is_excluded_, true, recording_.sample_count);
     const nisica::Vector<S> mean = compute_checked_mean();
     result_.signals = make_excerpt(get_signals().data(), recording_.get_channel_count());
+    if (options_.method == "iva" ||
+        (!options_.model_path.empty() && nisica::is_iva_model_file(options_.model_path)))
+      return separate_convolutive(result_, is_excluded_, options_, output_, progress_);
     options_.model_path.empty() ? fit_model(mean) : load_model();
+    if (result_.convolutive_fit) return;
     check_removed_components(options_, model_.outputs());
     nisica::save_model(output_.get_staging_path("model.npy"), model_);
     result_.mixing = model_.mixing().template cast<nisica::Complex>();
@@ -207,10 +217,31 @@ private:
       model_ = nisica::LinearMap<S>(model_.unmixing(), model_.mixing(), unfiltered_mean);
     }
     std::cout << fit.report << std::flush;
+    if (try_convolutive_fit(fit.report)) return;
     for (const Index index : fit.report.left_out) is_excluded_[index] = true;
     result_.report = std::move(fit.report);
     check_removed_components(options_, model_.outputs());
     if (options_.stability_run_count > 0) estimate_stability(std::move(settings));
+  }
+
+  /// Under the default method, separates audio by `iva` if `report` calls for that and the
+  /// recording is long enough. Returns whether it has.
+  bool try_convolutive_fit(const nisica::IcaReport& report) {
+    const std::string reason = describe_interference(report);
+    if (reason.empty() || options_.method != "default" || options_.has_ica_options ||
+        identify_format(options_.input_path) != FileFormat::audio)
+      return false;
+    progress_.log_step("Using --method iva, since " + reason + "; --method ica prevents this");
+    try {
+      separate_convolutive(result_, is_excluded_, options_, output_, progress_);
+    } catch (const nisica::InvalidInput& error) {
+      if (result_.convolutive_fit) throw; // it is not an error of the fit
+      progress_.log_step(recording_.notes.emplace_back(
+          concatenate_text("Kept the instantaneous fit, since ", error.what(), '.')));
+      return false;
+    }
+    result_.convolutive_fit->reason = reason;
+    return true;
   }
 
   /// The refits use a bounded number of samples, so their time does not grow with the recording.
@@ -259,11 +290,8 @@ private:
     const nisica::Matrix<T> sources = std::move(source_matrix);
     write_npy(output_.get_staging_path("sources.npy"), get_span(sources), recording_);
     if constexpr (nisica::RealScalar<T>) {
-      if (identify_format(options_.input_path) != FileFormat::audio) return;
-      for (Index row = 0; row < sources.rows(); ++row) {
-        write_normalized_wav(output_.get_staging_path(concatenate_text("source_", row, ".wav")),
-                             get_span(sources), row, recording_);
-      }
+      if (identify_format(options_.input_path) == FileFormat::audio)
+        result_.spectrograms = write_audio_sources(get_span(sources), recording_, output_);
     }
   }
 
@@ -284,16 +312,7 @@ private:
         model_, get_signals(), options_.removed_components, options_.thread_count);
     restore_invalid_samples(cleaned);
     result_.cleaned_signals = make_excerpt(cleaned.data(), cleaned.rows());
-    write_npy(output_.get_staging_path("cleaned.npy"), get_span(cleaned), recording_);
-    if constexpr (nisica::RealScalar<T>) {
-      const FileFormat format = identify_format(options_.input_path);
-      if (format == FileFormat::audio)
-        write_wav(output_.get_staging_path("cleaned.wav"), get_span(cleaned), recording_);
-      if (format == FileFormat::text) {
-        write_csv(output_.get_staging_path("cleaned.csv"), get_span(cleaned), recording_.channels,
-                  recording_);
-      }
-    }
+    write_cleaned_files(get_span(cleaned), recording_, options_, output_);
   }
 
   Separation& result_;
@@ -308,9 +327,17 @@ private:
 
 } // namespace
 
+void check_removed_components(const Options& options, Index source_count) {
+  for (const Index component : options.removed_components) {
+    check_input(component >= 0 && component < source_count, "--remove: component ", component,
+                " must be between 0 and ", source_count - 1);
+  }
+}
+
 example::FileNames list_data_files(const Options& options) {
   const FileFormat format = identify_format(options.input_path);
   example::FileNames names = {"sources.npy", "model.npy"};
+  if (format == FileFormat::audio) names.insert(mixture_file_name);
   if (options.removed_components.empty()) return names;
   names.insert("cleaned.npy");
   if (format == FileFormat::audio) names.insert("cleaned.wav");

@@ -1,6 +1,7 @@
 // Separates a recording, and writes the data files.
 #pragma once
 
+#include "audio_page.hpp"
 #include "options.hpp"
 #include "selection.hpp"
 #include "summary.hpp"
@@ -8,7 +9,10 @@
 #include <common/output_directory.hpp>
 #include <common/progress.hpp>
 
+#include <nisica/iva/options.hpp>
+
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +20,15 @@ namespace separate {
 
 /// The first samples of some signals, one signal per row. The imaginary part of real signals is 0.
 using Excerpt = nisica::Matrix<nisica::Complex>;
+
+/// The result of `iva`, in place of an instantaneous mixing matrix.
+struct ConvolutiveFit {
+  /// Empty if a saved model was applied.
+  std::optional<nisica::IvaReport> report{};
+  Index frame_length = 0;
+  /// Why the default method chose it, or empty.
+  std::string reason{};
+};
 
 /// What the page shows. With --high-pass, the sources are those of the filtered signals.
 struct Separation {
@@ -25,7 +38,10 @@ struct Separation {
   std::vector<SampleRange> skipped_ranges{};
   /// Empty if a saved model was applied.
   std::optional<nisica::IcaReport> report{};
-  /// Channels x sources.
+  std::optional<ConvolutiveFit> convolutive_fit{};
+  /// For audio, of the first channel and then of each source.
+  std::vector<Spectrogram> spectrograms{};
+  /// Channels x sources; empty for a convolutive fit.
   nisica::Matrix<nisica::Complex> mixing{};
   /// Each source's fraction of the signals' variance.
   nisica::Vector<double> explained_variance{};
@@ -41,6 +57,23 @@ struct Separation {
 
 /// Returns the names of the data files that a run writes, except those of the sources' WAV files.
 example::FileNames list_data_files(const Options& options);
+
+/// Rejects an index of --remove that is not below `source_count`.
+void check_removed_components(const Options& options, Index source_count);
+
+/// Stages cleaned.npy, and a copy in the input's format if that can be written.
+template <class T>
+void write_cleaned_files(std::span<const T> cleaned, const Recording& recording,
+                         const Options& options, const example::OutputDirectory& output) {
+  write_npy(output.get_staging_path("cleaned.npy"), cleaned, recording);
+  if constexpr (nisica::RealScalar<T>) {
+    const FileFormat format = identify_format(options.input_path);
+    if (format == FileFormat::audio)
+      write_wav(output.get_staging_path("cleaned.wav"), cleaned, recording);
+    if (format == FileFormat::text)
+      write_csv(output.get_staging_path("cleaned.csv"), cleaned, recording.channels, recording);
+  }
+}
 
 /// Reads the recording, fits or loads a model, and stages the data files in `output`.
 Separation separate_recording(const Options& options, const example::OutputDirectory& output,

@@ -165,6 +165,11 @@ fields = [("nisica_model", "<i8"), ("unmixing", "<f8", (2, 3)), ("mixing", "<f8"
 record = (1, [[1, 2, 0], [0, 4, 0]], [[1, -0.5], [0, 0.25], [0, 0]], [0.1, 0.2, 0.3])
 np.save("model_version_1.npy", np.array(record, dtype=fields))
 
+fields = [(name, "<i8") for name in ("nisica_iva", "frame_length", "hop_length", "microphone")]
+fields += [(name, "<c16", (3, 2, 4)) for name in ("unmixing", "mixing")]
+gains = np.arange(24).reshape(3, 2, 4)
+np.save("iva_version_1.npy", np.array((1, 4, 1, 0, gains + 1j, gains - 1j), dtype=fields))
+
 # Saved densities of format version 1, from the layout that docs/densities.md gives.
 def save_density(file_name: str, type_name: str, arrays: dict[str, object]) -> None:
     values = {"nisica_density": np.int64(1), "type": np.bytes_(type_name)}

@@ -2,8 +2,10 @@
 #include <nisica/io/model.hpp>
 #include <nisica/io/npy.hpp>
 
+#include <separate/formats.hpp>
 #include <support/checks.hpp>
 #include <support/programs.hpp>
+#include <support/rooms.hpp>
 
 using namespace nisica;
 using support::ProgramRun;
@@ -138,4 +140,48 @@ TEST_CASE("the fetal heartbeat is separated as one source" * support::require_re
   }
   CHECK(std::ranges::count(regular_beat_counts, 14) >= 1);
   CHECK(std::ranges::count(regular_beat_counts, 22) >= 1);
+}
+
+TEST_CASE("the default method separates reverberant audio by iva, and a mixed one without delays "
+          "by ica") {
+  const support::Room room({.sample_count = 48'000});
+  const support::TemporaryDirectory directory;
+  const auto write_audio = [&](const std::string& name, const Matrix<double>& signals,
+                               double sample_rate) {
+    separate::write_wav(directory / name,
+                        std::span(signals.data(), static_cast<std::size_t>(signals.size())),
+                        {.sample_count = signals.cols(), .sample_rate = sample_rate});
+    return (directory / name).string();
+  };
+  const auto load_output = [](const ProgramRun& run, const char* name) {
+    return load_npy(run.get_output_directory() / name);
+  };
+  const std::string input_path = write_audio("room.wav", room.x, 1000);
+  const ProgramRun run(PROGRAM, {input_path, "--remove", "1"});
+  REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+  CHECK(run.read_log().find("Using --method iva") != std::string::npos);
+  CHECK(run.read_results()["method"] == "iva");
+  CHECK(run.read_results()["frame_length"] == 512);
+  const Matrix<double> sources = load_output(run, "sources.npy");
+  CHECK(room.compute_min_ratio(sources) > 10);
+  CHECK(support::compute_max_abs_difference(load_output(run, "cleaned.npy").row(0),
+                                            room.x.row(0) - sources.row(1)) < 1e-5);
+
+  const std::string model_path = run.get_output_directory() / "model.npy";
+  CHECK(load_output(ProgramRun(PROGRAM, {input_path, "--model", model_path}), "sources.npy") ==
+        sources);
+  CHECK(ProgramRun(PROGRAM, {input_path, "--model", model_path, "--rate", "2000"})
+            .has_error("sample rate"));
+  CHECK(ProgramRun(PROGRAM, {input_path, "--method", "iva", "--high-pass", "1"})
+            .has_error("must not be combined"));
+
+  const Matrix<double> mixed = Matrix<double>{{1, 0.5}, {0.7, 1}}.lazyProduct(room.images);
+  const ProgramRun instantaneous(PROGRAM,
+                                 {write_audio("mixed.wav", mixed, 1000), "--stability-runs", "0"});
+  CHECK(instantaneous.read_results()["method"] == "default");
+  for (const std::string& page : {run.read_page(), instantaneous.read_page()}) {
+    CHECK(page.find(R"(<audio controls preload="none" src="source_1.wav">)") != std::string::npos);
+    CHECK(page.find("source_1_spectrogram.png") != std::string::npos);
+    CHECK(page.find("Blinks") == std::string::npos);
+  }
 }

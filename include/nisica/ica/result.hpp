@@ -24,7 +24,7 @@ constexpr std::string_view describe_violation(ModelViolation violation) {
   case ModelViolation::convolution:
     return "The outputs are coherent within frequency bands: the sources reach the channels with "
            "delays or reverberation, as sound does, or are coupled in time, as in EEG. For sound, "
-           "separate each band on its own; otherwise, try SOBI.";
+           "use iva; otherwise, try SOBI.";
   case ModelViolation::drift:
     return "The mixture changes over time. Fit shorter segments, each from the previous model.";
   case ModelViolation::dependence:

@@ -215,7 +215,7 @@ struct ModelCodec<ComplexLogSpline> {
   static std::string get_name() { return "ComplexLogSpline"; }
 
   static void write(const DensityWriter& writer, const ComplexLogSpline& model) {
-    const auto& [location, direction, major_scale, minor_scale] = model.frame_;
+    const auto& [location, direction, major_scale, minor_scale, dither] = model.frame_;
     writer.write_values("location", {as_reals(&location), 2});
     writer.write_values("direction", {as_reals(&direction), 2});
     writer.write_values("scales", std::array{major_scale, minor_scale});
@@ -235,9 +235,9 @@ struct ModelCodec<ComplexLogSpline> {
     const std::vector<double> values = reader.read_values("surface", PlanarGrid::node_count);
     const Magnitudes magnitudes = measure_magnitudes(values);
     const double degrees_of_freedom = reader.read_scalar("degrees_of_freedom");
-    check_argument(std::abs(std::abs(frame.direction) - 1) < 1e-6 && std::isfinite(magnitudes.sum) &&
-                       magnitudes.maximum < max_coefficient && degrees_of_freedom >= 0 &&
-                       degrees_of_freedom < 1e6,
+    check_argument(std::abs(std::abs(frame.direction) - 1) < 1e-6 &&
+                       std::isfinite(magnitudes.sum) && magnitudes.maximum < max_coefficient &&
+                       degrees_of_freedom >= 0 && degrees_of_freedom < 1e6,
                    "ComplexLogSpline: direction must have a modulus of 1, surface must be within ±",
                    max_coefficient, ", and degrees_of_freedom must be from 0 to 1e6");
     const auto [knots, fit] = SplineCodec::read(reader.select_member("radial"));

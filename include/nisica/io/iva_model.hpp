@@ -4,8 +4,8 @@
 //     frame_length   int64        0 for a model that applies only to spectra
 //     hop_length     int64
 //     microphone     int64        the one that the sources are projected to
-//     unmixing       complex128   (bins, sources, microphones)
-//     mixing         complex128   (bins, microphones, sources)
+//     unmixing       complex128   (bins, sources, microphones · (1 + taps))
+//     mixing         complex128   (bins, microphones, sources · (1 + taps))
 #pragma once
 
 #include <nisica/io/model.hpp>
@@ -34,12 +34,13 @@ inline void save_model(const std::filesystem::path& path, const IvaModel& model)
       std::array{model.get_bin_count(), model.get_source_count(), model.get_microphone_count()};
   detail::check_argument(bin_count > 0, "save_model: the model for ", path.string(),
                          " must not be empty");
+  const Index length = 1 + model.get_tap_count();
   std::string descr = "[";
   for (const std::string name : {"nisica_iva", "frame_length", "hop_length", "microphone"})
     descr += "('" + name + "', " + detail::format_element_type({'i', 8}) + "), ";
   const std::string type = detail::format_element_type({'c', 16});
-  descr += "('unmixing', " + type + ", " + format_shape({bin_count, k, n}) + "), ('mixing', " +
-           type + ", " + format_shape({bin_count, n, k}) + ")]";
+  descr += "('unmixing', " + type + ", " + format_shape({bin_count, k, n * length}) +
+           "), ('mixing', " + type + ", " + format_shape({bin_count, n, k * length}) + ")]";
   const std::array<std::int64_t, 4> integers{detail::iva_format_version, model.get_frame_length(),
                                              model.get_hop_length(), model.get_microphone()};
   write_file(path, [&](std::ostream& stream) {
@@ -49,6 +50,14 @@ inline void save_model(const std::filesystem::path& path, const IvaModel& model)
       for (const Matrix<Complex>& matrix : *matrices)
         detail::write_values(stream, detail::transpose_matrix(matrix).data(), matrix.size());
     }
+  });
+}
+
+/// Returns whether the file is a saved IvaModel, and not another model. Throws InvalidInput unless
+/// it is a readable .npy file.
+inline bool is_iva_model_file(const std::filesystem::path& path) {
+  return detail::call_with_file_context("is_iva_model_file", path, [&] {
+    return detail::RecordReader(path).has_first_field("nisica_iva");
   });
 }
 

@@ -14,7 +14,7 @@ namespace nisica {
 class BinMatrix {
 public:
   using Entry = ComplexBatch<double>;
-  static constexpr Index max_size = 16;
+  static constexpr Index max_size = 24;
   /// The first size() entries are used.
   using Row = std::array<Entry, max_size>;
 
@@ -40,7 +40,7 @@ public:
     for (Index i = 0; i < size_; ++i) {
       const Row product = v.combine_rows(&(*this)(i, 0));
       for (Index j = 0; j <= i; ++j) {
-        result(i, j) = multiply_by_adjoint(product, j);
+        result(i, j) = multiply_by_adjoint(product.data(), j);
         result(j, i) = conj(result(i, j));
       }
     }
@@ -58,8 +58,8 @@ public:
     return sums;
   }
 
-  /// Returns `values` times the conjugate transpose of row `row`.
-  Entry multiply_by_adjoint(const Row& values, Index row) const {
+  /// Returns `values` (size() of them) times the conjugate transpose of row `row`.
+  Entry multiply_by_adjoint(const Entry* values, Index row) const {
     Entry sum = values[0] * conj((*this)(row, 0));
     for (Index j = 1; j < size_; ++j) sum += values[j] * conj((*this)(row, j));
     return sum;

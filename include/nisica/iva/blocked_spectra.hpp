@@ -5,6 +5,7 @@
 #include <nisica/core/memory.hpp>
 #include <nisica/iva/bin_matrix.hpp>
 #include <nisica/kernel/tile.hpp>
+#include <nisica/kernel/vector_operations.hpp>
 #include <nisica/simd/dispatch.hpp>
 
 #include <algorithm>
@@ -45,16 +46,20 @@ struct BlockEntry {
 /// A matrix of those, in row-major order.
 using BlockMatrix = std::vector<BlockEntry<double>>;
 
-/// The padding, of bins and of frames, is zero.
+/// The kernels process this many frames at once.
+inline constexpr Index frame_step = 4;
+inline constexpr Index max_tap_count = 4;
+
+/// For each of several channels, a pointer to its first frame in one block.
+using BlockChannels = std::vector<const BlockEntry<float>*>;
+
+/// The padding, of bins and of frames, is zero. So are max_tap_count frames before the first.
 class BlockedSpectra {
 public:
-  /// The kernels process this many frames at once.
-  static constexpr Index frame_step = 4;
-
   BlockedSpectra(Index channel_count, Index bin_count, Index frame_count)
       : channel_count_(channel_count), bin_count_(bin_count), frame_count_(frame_count),
-        values_(2 * block_width * get_block_count() * channel_count * get_padded_frame_count(), 0) {
-  }
+        stride_(max_tap_count + round_up(frame_count, frame_step)),
+        values_(2 * block_width * get_block_count() * channel_count * stride_, 0) {}
 
   Index get_channel_count() const { return channel_count_; }
   Index get_bin_count() const { return bin_count_; }
@@ -63,82 +68,125 @@ public:
     return std::min(block_width, bin_count_ - block * block_width);
   }
   Index get_frame_count() const { return frame_count_; }
-  Index get_padded_frame_count() const { return round_up(frame_count_, frame_step); }
 
   /// Omits the later blocks.
   void truncate(Index block_count) { bin_count_ = std::min(bin_count_, block_count * block_width); }
 
-  /// One channel's frames.
-  const BlockEntry<float>* get_frames(Index block, Index channel) const {
-    return reinterpret_cast<const BlockEntry<float>*>(values_.data()) +
-           (block * channel_count_ + channel) * get_padded_frame_count();
-  }
-
   BlockEntry<float>* get_frames(Index block, Index channel) {
-    return const_cast<BlockEntry<float>*>(std::as_const(*this).get_frames(block, channel));
+    return reinterpret_cast<BlockEntry<float>*>(values_.data()) + get_offset(block, channel);
   }
 
-  /// Calls `consume(frame, lane, y)` with each batch of y = Σⱼ factors[j] xⱼ, in precision T.
-  template <RealScalar T, SimdTarget Target, class Consume>
-  NISICA_INLINE void combine_channels(Index block, const BlockEntry<T>* factors,
-                                      const Consume& consume) const {
-    using Z = ComplexBatch<T, Target>;
-    const BlockEntry<float>* const values = get_frames(block, 0);
-    const Index stride = get_padded_frame_count();
-    const Index channel_count = channel_count_;
-    for (Index frame = 0; frame < stride; frame += frame_step) {
-      for (Index lane = 0; lane < block_width; lane += Z::size) {
-        std::array<Z, frame_step> sums;
-        sums.fill(Complex{});
-        for (Index j = 0; j < channel_count; ++j) {
-          const Z factor = factors[j].template load<Z>(lane);
-#pragma GCC unroll 4
-          for (Index i = 0; i < frame_step; ++i)
-            sums[i] += factor * values[j * stride + frame + i].template load<Z>(lane);
-        }
-#pragma GCC unroll 4
-        for (Index i = 0; i < frame_step; ++i) consume(frame + i, lane, sums[i]);
-      }
+  /// All channels, then all of them delayed by one frame, and so on up to `tap_count` frames.
+  BlockChannels list_channels(Index block, Index tap_count = 0) const {
+    BlockChannels channels(static_cast<std::size_t>(channel_count_ * (1 + tap_count)));
+    for (Index i = 0; i < std::ssize(channels); ++i) {
+      channels[i] = reinterpret_cast<const BlockEntry<float>*>(values_.data()) +
+                    get_offset(block, i % channel_count_) - i / channel_count_;
     }
-  }
-
-  /// Adds Σ weight · xᵢ conj(xⱼ) over `count` frames from `first` on, for j ≤ i and in precision T,
-  /// to one matrix of `sums` for each of `Count` arrays of `weights` (count x block_width).
-  template <RealScalar T, SimdTarget Target, std::size_t Count>
-  NISICA_INLINE void add_products(Index block, Index first, Index count,
-                                  std::array<const float*, Count> weights,
-                                  std::array<BlockMatrix*, Count> sums) const {
-    using B = Batch<T, Target>;
-    using Z = ComplexBatch<T, Target>;
-    for (Index i = 0; i < channel_count_; ++i) {
-      for (Index j = 0; j <= i; ++j) {
-        const BlockEntry<float>* const left = get_frames(block, i) + first;
-        const BlockEntry<float>* const right = get_frames(block, j) + first;
-        for (Index lane = 0; lane < block_width; lane += B::size) {
-          std::array<Z, Count> totals;
-          totals.fill(Complex{});
-          for (Index t = 0; t < count; ++t) {
-            const Z product =
-                left[t].template load<Z>(lane) * conj(right[t].template load<Z>(lane));
-#pragma GCC unroll 2
-            for (std::size_t k = 0; k < Count; ++k)
-              totals[k] += B::load(weights[k] + t * block_width + lane) * product;
-          }
-#pragma GCC unroll 2
-          for (std::size_t k = 0; k < Count; ++k) {
-            BlockEntry<double>& sum = (*sums[k])[i * channel_count_ + j];
-            sum.store(lane, sum.template load<Z>(lane) + totals[k]);
-          }
-        }
-      }
-    }
+    return channels;
   }
 
 private:
+  Index get_offset(Index block, Index channel) const {
+    return (block * channel_count_ + channel) * stride_ + max_tap_count;
+  }
+
   Index channel_count_;
   Index bin_count_;
   Index frame_count_;
+  Index stride_;
   AlignedArray<float> values_;
 };
+
+/// Calls `consume(frame, lane, y)` with each batch of y = Σⱼ factors[j] xⱼ, in precision T. The
+/// frame count is rounded up to a multiple of frame_step.
+template <RealScalar T, SimdTarget Target, class Consume>
+NISICA_INLINE void combine_channels(const BlockChannels& channels, Index frame_count,
+                                    const BlockEntry<T>* factors, const Consume& consume) {
+  using Z = ComplexBatch<T, Target>;
+  const std::span pointers(channels);
+  for (Index frame = 0; frame < frame_count; frame += frame_step) {
+    for (Index lane = 0; lane < block_width; lane += Z::size) {
+      std::array<Z, frame_step> sums;
+      sums.fill(Complex{});
+      for (std::size_t j = 0; j < pointers.size(); ++j) {
+        const Z factor = factors[j].template load<Z>(lane);
+#pragma GCC unroll 4
+        for (Index i = 0; i < frame_step; ++i)
+          sums[i] += factor * pointers[j][frame + i].template load<Z>(lane);
+      }
+#pragma GCC unroll 4
+      for (Index i = 0; i < frame_step; ++i) consume(frame + i, lane, sums[i]);
+    }
+  }
+}
+
+/// Adds Σ weight · xᵢ conj(xⱼ) over `count` frames from `first` on, for j ≤ i and in precision T,
+/// to one matrix of `sums` for each of `Count` arrays of `weights` (count x block_width).
+template <RealScalar T, SimdTarget Target, std::size_t Count>
+NISICA_INLINE void add_products(const BlockChannels& channels, Index first, Index count,
+                                std::array<const float*, Count> weights,
+                                std::array<BlockMatrix*, Count> sums) {
+  using B = Batch<T, Target>;
+  using Z = ComplexBatch<T, Target>;
+  for (std::size_t i = 0; i < channels.size(); ++i) {
+    for (std::size_t j = 0; j <= i; ++j) {
+      const BlockEntry<float>* const left = channels[i] + first;
+      const BlockEntry<float>* const right = channels[j] + first;
+      for (Index lane = 0; lane < block_width; lane += B::size) {
+        std::array<Z, Count> totals;
+        totals.fill(Complex{});
+        for (Index t = 0; t < count; ++t) {
+          const Z product = left[t].template load<Z>(lane) * conj(right[t].template load<Z>(lane));
+#pragma GCC unroll 2
+          for (std::size_t k = 0; k < Count; ++k)
+            totals[k] += B::load(weights[k] + t * block_width + lane) * product;
+        }
+#pragma GCC unroll 2
+        for (std::size_t k = 0; k < Count; ++k) {
+          BlockEntry<double>& sum = (*sums[k])[i * channels.size() + j];
+          sum.store(lane, sum.template load<Z>(lane) + totals[k]);
+        }
+      }
+    }
+  }
+}
+
+/// Writes Σⱼ factors[j] xⱼ to `output`, computed in double precision.
+inline void write_combination(const BlockChannels& channels, Index frame_count,
+                              const BlockEntry<double>* factors, BlockEntry<float>* output) {
+  dispatch_simd([&]<class Target>(Target) {
+    combine_channels<double, Target>(channels, frame_count, factors,
+                                     [output](Index frame, Index lane, const auto& y)
+                                         NISICA_INLINE_CALLS { output[frame].store(lane, y); });
+  });
+}
+
+/// The lower triangle of the mean of x xᴴ, computed in double precision.
+inline BlockMatrix compute_block_covariance(const BlockChannels& channels, Index frame_count) {
+  const std::vector<float> weights(static_cast<std::size_t>(frame_count * block_width), 1);
+  BlockMatrix sums(channels.size() * channels.size());
+  dispatch_simd([&]<class Target>(Target) {
+    add_products<double, Target, 1>(channels, 0, frame_count, {weights.data()}, {&sums});
+  });
+  for (BlockEntry<double>& sum : sums)
+    scale_values(sum.parts, 1 / static_cast<double>(frame_count));
+  return sums;
+}
+
+/// The Hermitian block of rows and columns from `first` to before `last`, of a matrix with `width`
+/// columns of which only the lower triangle is set.
+inline BinMatrix load_hermitian(const BlockMatrix& matrix, Index width, Index first, Index last,
+                                Index lane) {
+  BinMatrix result(last - first);
+  for (Index i = 0; i < result.size(); ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      result(i, j) = matrix[(first + i) * width + first + j].load<BinMatrix::Entry>(lane);
+      result(j, i) = conj(result(i, j));
+    }
+    result(i, i) = {result(i, i).real(), 0};
+  }
+  return result;
+}
 
 } // namespace nisica::detail

@@ -39,8 +39,8 @@ NISICA_FUNCTION IvaFit fit_iva_to_spectra(Index microphone_count, Index bin_coun
 ///
 /// Throws InvalidInput if an option is out of range; if `x` is not finite, is silent or is too
 /// short; or if it has fewer than two independent microphones, or fewer than `source_count`.
-template <IvaData X>
-IvaFit iva(const X& x, const std::vector<IvaStage>& schedule, const IvaOptions& options = {}) {
+template <IvaData X, std::same_as<std::vector<IvaStage>> Schedule> // deduced, so no braces match it
+IvaFit iva(const X& x, const Schedule& schedule, const IvaOptions& options = {}) {
   if constexpr (MatrixExpression<X>) {
     return detail::visit_signal_rows(x, [&](const detail::SignalView& signals) {
       return detail::fit_iva_to_signals(signals, schedule, options);

@@ -17,22 +17,25 @@ namespace nisica {
 template <ComplexScalar C>
 using Spectra = std::vector<Matrix<C>>;
 
-/// In bin f, source k sounds at microphone m as mixing[f](m, k) · (unmixing[f] x)(k). It is a fixed
+/// In each bin, the sources are y(t) = unmixing · [x(t); x(t − 1); ...] over get_tap_count()
+/// earlier frames, and the microphones are close to mixing · [y(t); y(t − 1); ...]. It is a fixed
 /// filter, so it applies to any recording from the same positions.
 class IvaModel {
 public:
   IvaModel() = default;
 
-  /// `unmixing` (sources x microphones) and `mixing` (microphones x sources) have one matrix per
-  /// bin. The lengths are those of an Stft with that many bins, or both 0 for a model that applies
-  /// only to spectra. Throws InvalidInput if the sizes disagree, or a value is not finite.
+  /// `unmixing` (sources x microphones · (1 + taps)) and `mixing` (microphones x sources · (1 +
+  /// taps)) have one matrix per bin. The lengths are those of an Stft with that many bins, or both
+  /// 0 for a model that applies only to spectra. Throws InvalidInput if the sizes disagree, or a
+  /// value is not finite.
   NISICA_FUNCTION IvaModel(std::vector<Matrix<Complex>> unmixing,
                            std::vector<Matrix<Complex>> mixing, Index frame_length,
                            Index hop_length, Index microphone = 0);
 
   Index get_bin_count() const { return std::ssize(unmixing_); }
   Index get_source_count() const { return unmixing_.empty() ? 0 : unmixing_[0].rows(); }
-  Index get_microphone_count() const { return unmixing_.empty() ? 0 : unmixing_[0].cols(); }
+  Index get_microphone_count() const { return mixing_.empty() ? 0 : mixing_[0].rows(); }
+  Index get_tap_count() const { return tap_count_; }
   Index get_frame_length() const { return geometry_.frame_length; }
   Index get_hop_length() const { return geometry_.hop_length; }
   /// The microphone that `forward` projects to.
@@ -41,6 +44,7 @@ public:
   const std::vector<Matrix<Complex>>& get_mixing() const { return mixing_; }
 
   /// Returns this model, projected to another `microphone`. Throws InvalidInput if there is none.
+  /// The bins that a fit has left out are then silent.
   IvaModel select_microphone(Index microphone) const {
     return {unmixing_, mixing_, get_frame_length(), get_hop_length(), microphone};
   }
@@ -79,13 +83,15 @@ public:
     Spectra<C> result(static_cast<std::size_t>(get_source_count()));
     for (Index source = 0; Matrix<C> & output : result) {
       output.setZero(get_bin_count(), frame_count);
-      for (Index m = 0; m < get_microphone_count(); ++m) {
-        const Complex* const gains = &filters_(0, source * get_microphone_count() + m);
-        for (Index first = 0; first < output.size(); first += output.rows()) {
-          const C* const input = spectra[m].data() + first;
-          for (Index bin = 0; bin < output.rows(); ++bin)
-            output.data()[first + bin] +=
-                C(detail::multiply_finite(gains[bin], Complex(input[bin])));
+      for (Index first = 0; first < output.size(); first += output.rows()) {
+        for (Index delay = 0; delay <= 2 * tap_count_ && delay * output.rows() <= first; ++delay) {
+          for (Index m = 0; m < get_microphone_count(); ++m) {
+            const Complex* const gains = &filters_(0, get_filter_index(source, m, delay));
+            const C* const input = spectra[m].data() + first - delay * output.rows();
+            for (Index bin = 0; bin < output.rows(); ++bin)
+              output.data()[first + bin] +=
+                  C(detail::multiply_finite(gains[bin], Complex(input[bin])));
+          }
         }
       }
       ++source;
@@ -94,6 +100,10 @@ public:
   }
 
 private:
+  Index get_filter_index(Index source, Index microphone, Index delay) const {
+    return (delay * get_source_count() + source) * get_microphone_count() + microphone;
+  }
+
   NISICA_FUNCTION void check_input(Index rows, Index cols) const;
   NISICA_FUNCTION void filter_signals(const detail::SignalView& signals, detail::SampleWriter write,
                                       int threads) const;
@@ -102,7 +112,8 @@ private:
   std::vector<Matrix<Complex>> mixing_;
   detail::FrameGeometry geometry_{};
   Index microphone_ = 0;
-  /// Column k · microphones + m has the gains from microphone m to output k, one per bin.
+  Index tap_count_ = 0;
+  /// Each column has the gains from one delayed microphone to one output, one per bin.
   Matrix<Complex> filters_;
 };
 

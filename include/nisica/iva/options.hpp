@@ -20,7 +20,7 @@ struct IvaOptions {
   Index frame_length = 0;
   /// 0 means a quarter of a frame.
   Index hop_length = 0;
-  /// A longer recording is fitted on this many frames, evenly spaced.
+  /// A longer recording is fitted on this many frames, in evenly spaced runs.
   Index max_frame_count = 2048;
   std::int64_t seed = 0;
   /// 0 means one per core. The result does not depend on it.

@@ -18,6 +18,10 @@ struct IvaStageOptions {
   /// Before the first iteration, swap ranges of bins between outputs where that makes their
   /// envelopes agree. No model's loss guides this, so it may raise the value.
   bool aligns_bands = false;
+  /// The filters also read up to this many earlier frames, at most 4, and so cancel reverberation
+  /// that outlasts a frame. They read fewer if a recording is too short for that, or has many
+  /// sources.
+  Index tap_count = 0;
 };
 
 /// Both parts are compiled for their own types, and cost one indirect call per source or batch of

@@ -101,12 +101,12 @@ struct IterativeSourceSteering {
       Batch<double> own_power = 1;
       for (Index m = 0; m < w.size(); ++m) {
         const BinMatrix::Row product = covariances[m].combine_rows(steering_row.data());
-        const Batch<double> power = w.multiply_by_adjoint(product, k).real();
+        const Batch<double> power = w.multiply_by_adjoint(product.data(), k).real();
         if (m == k) {
           own_power = power;
           continue;
         }
-        const BinMatrix::Entry factor = 1 / power * conj(w.multiply_by_adjoint(product, m));
+        const BinMatrix::Entry factor = 1 / power * conj(w.multiply_by_adjoint(product.data(), m));
         for (Index j = 0; j < w.size(); ++j) w(m, j) = w(m, j) - factor * steering_row[j];
       }
       w.set_row(k, steering_row, 1 / sqrt(own_power));

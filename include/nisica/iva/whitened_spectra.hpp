@@ -40,7 +40,6 @@ public:
     return ranks[ranks.size() * 9 / 10];
   }
 
-  const Matrix<Complex>& get_axes(Index bin) const { return decompositions_[bin].vectors; }
   Index get_rank(Index bin) const { return ranks_[bin]; }
 
   /// Maps the first `dimension` white components to the channels.
@@ -64,13 +63,8 @@ public:
           factors[i].set(lane, whitening(i / channel_count, i % channel_count));
       }
       for (Index row = 0; row < dimension; ++row) {
-        BlockEntry<float>* const frames = white.get_frames(block, row);
-        dispatch_simd([&]<class Target>(Target) {
-          spectra.combine_channels<double, Target>(
-              block, &factors[row * channel_count],
-              [frames](Index frame, Index lane, const auto& y)
-                  NISICA_INLINE_CALLS { frames[frame].store(lane, y); });
-        });
+        write_combination(spectra.list_channels(block), spectra.get_frame_count(),
+                          &factors[row * channel_count], white.get_frames(block, row));
       }
     });
     return white;
@@ -79,17 +73,11 @@ public:
 private:
   void decompose_block(const BlockedSpectra& spectra, Index block) {
     const Index n = spectra.get_channel_count();
-    const Index frame_count = spectra.get_frame_count();
-    const std::vector<float> weights(static_cast<std::size_t>(frame_count * block_width), 1);
-    BlockMatrix sums(static_cast<std::size_t>(n * n));
-    dispatch_simd([&]<class Target>(Target) {
-      spectra.add_products<double, Target, 1>(block, 0, frame_count, {weights.data()}, {&sums});
-    });
+    const BlockMatrix covariance =
+        compute_block_covariance(spectra.list_channels(block), spectra.get_frame_count());
     for (Index lane = 0; lane < spectra.count_bins(block); ++lane) {
-      decompositions_[block * block_width + lane] =
-          decompose_hermitian(make_matrix<Complex>(n, n, [&](Index i, Index j) {
-            return sums[i * n + j].get(lane) / static_cast<double>(frame_count);
-          }));
+      decompositions_[block * block_width + lane] = decompose_hermitian(make_matrix<Complex>(
+          n, n, [&](Index i, Index j) { return covariance[i * n + j].get(lane); }));
     }
   }
 
@@ -115,6 +103,7 @@ inline Index count_informative_blocks(const BlockedSpectra& white,
   constexpr double significance = 8;
   const auto frame_count = static_cast<double>(white.get_frame_count());
   for (Index block = white.get_block_count() - 1; block >= 0; --block) {
+    const BlockChannels channels = white.list_channels(block);
     double excess = 0;
     double bin_count = 0;
     for (Index lane = 0; lane < white.count_bins(block); ++lane) {
@@ -124,8 +113,8 @@ inline Index count_informative_blocks(const BlockedSpectra& white,
       double sum = 0; // for Gaussian noise, E |x|⁴ = rank (rank + 1)
       for (Index frame = 0; frame < white.get_frame_count(); ++frame) {
         double power = 0;
-        for (Index j = 0; j < white.get_channel_count(); ++j)
-          power += std::norm(white.get_frames(block, j)[frame].get(lane));
+        for (const BlockEntry<float>* frames : channels)
+          power += std::norm(frames[frame].get(lane));
         sum += power * power;
       }
       excess += sum / (frame_count * rank * (rank + 1)) - 1;

@@ -24,11 +24,11 @@ struct GaussianBaseline {
   /// About the 99th percentile of the mean χ² statistic of `count` Gaussian outputs.
   double compute_limit(Index count) const {
     constexpr bool is_complex = ComplexScalar<S>;
-    constexpr double degrees_of_freedom = is_complex ? 11 : 4;
+    constexpr double degrees_of_freedom = is_complex ? 12 : 4;
     const auto m = static_cast<double>(count);
     const double inflation = 1 + (is_complex ? 0.15 : 0.8) * m / std::sqrt(fitted_count);
     const double fitted_mean =
-        (is_complex ? 8 + 3.6 * m : 2 + 1.3 * m) * inflation * (is_refitted ? 1.5 * inflation : 1);
+        (is_complex ? 9 + 3.6 * m : 2 + 1.3 * m) * inflation * (is_refitted ? 1.5 * inflation : 1);
     const double mean = std::lerp(degrees_of_freedom, fitted_mean, tested_count / fitted_count);
     return mean * (1 + 2.5 / reals_per_scalar<S> / std::sqrt(m));
   }

@@ -47,12 +47,24 @@ public:
       return has_settled_ = true;
     }
     if (!move_if_higher(std::move(next), previous) && !take_damped_step(previous)) return false;
-    has_settled_ = std::exchange(has_stepped_, true) &&
-                   -evaluation_.value < (1 + min_relative_gain) * previous;
+    has_settled_ =
+        std::exchange(has_stepped_, true) &&
+        -evaluation_.value - previous < min_relative_gain * (previous - sum_noncircularities());
     return true;
   }
 
 private:
+  /// The part of the sum that real rotations of real sources do not change. It can be a hundred
+  /// times the rest.
+  double sum_noncircularities() const {
+    double sum = 0;
+    if constexpr (ComplexScalar<S>) {
+      for (Index i = 0; i < w_.rows(); ++i)
+        sum += std::norm(evaluation_.pseudo_covariance(i, i)) / 2;
+    }
+    return sum;
+  }
+
   NISICA_COLD bool take_damped_step(double previous) {
     constexpr int max_halving_count = 4;
     move_if_higher(w_, -infinity); // for the gradient of this point's own tangents

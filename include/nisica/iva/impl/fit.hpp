@@ -2,10 +2,9 @@
 #pragma once
 
 #include <nisica/iva/fit.hpp>
+#include <nisica/iva/projection.hpp>
 #include <nisica/iva/solver.hpp>
 #include <nisica/iva/whitened_spectra.hpp>
-#include <nisica/linalg/lu.hpp>
-#include <nisica/linalg/sorting.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -17,6 +16,8 @@
 
 namespace nisica {
 namespace detail {
+
+inline constexpr Index max_iva_source_count = 16;
 
 /// A recording, as the fit reads it.
 struct IvaInput {
@@ -39,7 +40,7 @@ inline void validate_iva_arguments(Index microphone_count, Index column_count,
       microphone_count >= 2 && microphone_count <= max_microphone_count,
       "iva: the microphone count, ", microphone_count, ", must be from 2 to ", max_microphone_count,
       column_count < microphone_count ? "; transpose x, so that each column is one sample" : "");
-  const Index max_source_count = std::min(microphone_count, BinMatrix::max_size);
+  const Index max_source_count = std::min(microphone_count, max_iva_source_count);
   check_argument(options.source_count >= 0 && options.source_count <= max_source_count,
                  "iva: IvaOptions::source_count = ", options.source_count, " must be from 0 to ",
                  max_source_count);
@@ -57,6 +58,10 @@ inline void validate_iva_arguments(Index microphone_count, Index column_count,
     check_argument(stage.get_options().iteration_count >= 0,
                    "iva: IvaStageOptions::iteration_count = ", stage.get_options().iteration_count,
                    " must be at least 0");
+    check_argument(stage.get_options().tap_count >= 0 &&
+                       stage.get_options().tap_count <= max_tap_count,
+                   "iva: IvaStageOptions::tap_count = ", stage.get_options().tap_count,
+                   " must be from 0 to ", max_tap_count);
   }
 }
 
@@ -79,8 +84,11 @@ inline BlockedSpectra read_spectra(const ExecutionContext& context, const IvaInp
                                    FrameReader read_frames, Index max_frame_count) {
   std::vector<Index> frames(
       std::min(input.frames.size(), static_cast<std::size_t>(max_frame_count)));
+  constexpr std::size_t run_length = 32; // the taps need consecutive frames
+  const std::size_t run_count = (frames.size() + run_length - 1) / run_length;
   for (std::size_t i = 0; i < frames.size(); ++i)
-    frames[i] = input.frames[i * input.frames.size() / frames.size()];
+    frames[i] = input.frames[i + (input.frames.size() - frames.size()) *
+                                     (2 * (i / run_length) + 1) / (2 * run_count)];
   BlockedSpectra spectra(input.peaks.size(), input.bin_count, std::ssize(frames));
   const Vector<double> factors = invert_positive(input.peaks);
   constexpr Index task_size = FrameTransform::task_size;
@@ -115,49 +123,9 @@ inline Index select_source_count(const IvaInput& input, Index rank, const IvaOpt
   check_argument(
       rank >= min_rank, "iva: the number of independent microphones, ", rank, ", must be at least ",
       min_rank, "; some are copies or combinations of others, as in mono that was saved as stereo");
-  check_argument(source_count <= BinMatrix::max_size, "iva: the source count, ", source_count,
-                 ", must be at most ", BinMatrix::max_size, "; set IvaOptions::source_count");
+  check_argument(source_count <= max_iva_source_count, "iva: the source count, ", source_count,
+                 ", must be at most ", max_iva_source_count, "; set IvaOptions::source_count");
   return source_count;
-}
-
-/// Scales the solver's matrices back to the microphones, and sorts the sources by power.
-inline IvaModel make_iva_model(const ExecutionContext& context, const IvaInput& input,
-                               const SpectraWhitener& whitener, const IvaSolver& solver,
-                               Index fitted_bin_count, Index source_count, Index microphone) {
-  const Index microphone_count = input.peaks.size();
-  std::vector<Matrix<Complex>> unmixing(static_cast<std::size_t>(input.bin_count));
-  std::vector<Matrix<Complex>> mixing(unmixing.size());
-  Matrix<double> amplitudes = make_zero_matrix<double>(source_count, fitted_bin_count);
-  const Vector<double> factors = invert_positive(input.peaks);
-  context.for_each_range(fitted_bin_count, 2000, [&](Range bins) {
-    for (Index bin = bins.first; bin < bins.last; ++bin) {
-      const Matrix<Complex> w = normalize_rows(solver.get_unmixing(bin));
-      const Matrix<Complex> a =
-          multiply_matrices(whitener.compute_coloring(bin, w.rows()), invert_matrix(w));
-      for (Index k = 0; k < source_count; ++k) amplitudes(k, bin) = std::abs(a(microphone, k));
-      unmixing[bin] =
-          scale_columns(multiply_matrices(w, whitener.compute_whitening(bin, w.rows())), factors);
-      mixing[bin] = scale_rows(input.peaks, a);
-    }
-  });
-  const std::vector<Index> order = argsort_descending(compute_squared_row_norms(amplitudes));
-  for (Index bin = 0; bin < input.bin_count; ++bin) {
-    if (bin < fitted_bin_count) {
-      unmixing[bin] = select_rows(unmixing[bin], order);
-      mixing[bin] = select_columns(mixing[bin], order);
-    } else {
-      const auto count = static_cast<double>(source_count);
-      unmixing[bin] =
-          make_matrix<Complex>(source_count, microphone_count, [&](Index /*k*/, Index m) {
-            return m == microphone ? 1 / count : 0;
-          });
-      mixing[bin] = make_matrix<Complex>(microphone_count, source_count, [&](Index m, Index /*k*/) {
-        return m == microphone ? 1 : 0;
-      });
-    }
-  }
-  return {std::move(unmixing), std::move(mixing), input.geometry.frame_length,
-          input.geometry.hop_length, microphone};
 }
 
 inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
@@ -166,7 +134,6 @@ inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
   constexpr Index min_frames_per_source = 4;
   ProgressMonitor monitor(options.callback);
   const ExecutionContext context("iva", options.threads);
-  check_argument(find_max(input.peaks) > 0, "iva: x must not be silent");
   const auto check_frame_count = [&](Index source_count) {
     check_argument(std::ssize(input.frames) >= min_frames_per_source * source_count, "iva: x has ",
                    input.frames.size(),
@@ -174,6 +141,7 @@ inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
                    min_frames_per_source * source_count,
                    "; use a longer recording, or a shorter frame_length");
   };
+  check_argument(find_max(input.peaks) > 0, "iva: x must not be silent");
   check_frame_count(2);
   BlockedSpectra spectra = read_spectra(context, input, read_frames, options.max_frame_count);
   const SpectraWhitener whitener(context, spectra);
@@ -184,15 +152,14 @@ inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
   spectra = whitener.whiten(context, spectra, source_count);
   spectra.truncate(count_informative_blocks(spectra, whitener));
 
-  IvaSolver solver(context, spectra);
-  std::vector<Random> streams;
-  for (Index source = 0; source < source_count; ++source)
-    streams.emplace_back(options.seed, source);
+  IvaSolver solver(context, spectra, options.seed);
   for (const IvaStage& stage : schedule) {
-    if (!solver.run_stage(stage, streams, monitor, &stage == &schedule.back())) break;
+    if (!solver.run_stage(stage, monitor, &stage == &schedule.back())) break;
   }
-  IvaModel model = make_iva_model(context, input, whitener, solver, spectra.get_bin_count(),
-                                  source_count, options.microphone);
+  BinFilters filters = project_back(context, solver, whitener, input.peaks, options.microphone);
+  append_unfitted_bins(filters, input.bin_count, options.microphone);
+  IvaModel model(std::move(filters.unmixing), std::move(filters.mixing),
+                 input.geometry.frame_length, input.geometry.hop_length, options.microphone);
   monitor.record_time();
   const Status status = monitor.is_cancelled() ? Status::cancelled : Status::completed;
   static_cast<Report&>(report) = std::move(monitor).finish_report(status);
@@ -287,8 +254,11 @@ NISICA_FUNCTION std::vector<IvaStage> make_default_iva_schedule() {
   const PairwiseProjection rule;
   return {{FrameVariance{}, rule, {.iteration_count = 5}},
           {LocalVariance{.radius = 8}, rule, {.iteration_count = 10}},
-          {LocalVariance{}, rule, {.iteration_count = 5, .aligns_bands = true}},
-          {LocalVariance{}, rule, {.iteration_count = 0, .aligns_bands = true}}};
+          {LocalVariance{}, rule, {.iteration_count = 3, .aligns_bands = true}},
+          {LocalVariance{.radius = 8},
+           rule,
+           {.iteration_count = 4, .aligns_bands = true, .tap_count = 2}},
+          {LocalVariance{}, rule, {.iteration_count = 0, .aligns_bands = true, .tap_count = 2}}};
 }
 
 } // namespace nisica

@@ -5,6 +5,8 @@
 #include <nisica/linalg/entries.hpp>
 
 #include <cmath>
+#include <cstdlib>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -26,18 +28,30 @@ NISICA_FUNCTION IvaModel::IvaModel(std::vector<Matrix<Complex>> unmixing,
   detail::check_argument(microphone >= 0 && microphone < microphone_count,
                          "IvaModel: microphone = ", microphone, " must be from 0 to ",
                          microphone_count - 1);
-  filters_.resize(bin_count, source_count * microphone_count);
+  tap_count_ = std::max<Index>(unmixing_[0].cols() / microphone_count - 1, 0);
+  detail::check_argument(tap_count_ <= 64, "IvaModel: the tap count, ", tap_count_,
+                         ", must be at most 64");
   for (Index bin = 0; bin < bin_count; ++bin) {
     const Matrix<Complex>& w = unmixing_[bin];
     const Matrix<Complex>& a = mixing_[bin];
     detail::check_argument(
-        w.rows() == source_count && w.cols() == microphone_count && a.rows() == microphone_count &&
-            a.cols() == source_count && detail::are_all_finite(w) && detail::are_all_finite(a),
-        "IvaModel: in bin ", bin, ", unmixing must be ", source_count, " x ", microphone_count,
-        ", mixing must have the transposed shape, and both must be finite");
-    for (Index k = 0; k < source_count; ++k) {
-      for (Index m = 0; m < microphone_count; ++m)
-        filters_(bin, k * microphone_count + m) = a(microphone, k) * w(k, m);
+        w.rows() == source_count && w.cols() == microphone_count * (1 + tap_count_) &&
+            a.rows() == microphone_count && a.cols() == source_count * (1 + tap_count_) &&
+            detail::are_all_finite(w) && detail::are_all_finite(a),
+        "IvaModel: in bin ", bin, ", unmixing must be ", source_count, " x ",
+        microphone_count * (1 + tap_count_), ", mixing must be ", microphone_count, " x ",
+        source_count * (1 + tap_count_), ", and both must be finite");
+  }
+  filters_ =
+      detail::make_zero_matrix<Complex>(bin_count, get_filter_index(0, 0, 2 * tap_count_ + 1));
+  for (Index bin = 0; bin < bin_count; ++bin) {
+    for (Index i = 0; i < mixing_[bin].cols(); ++i) {
+      const auto [delay, source] = std::div(i, source_count);
+      for (Index j = 0; j < unmixing_[bin].cols(); ++j) {
+        const auto [input_delay, input] = std::div(j, microphone_count);
+        filters_(bin, get_filter_index(source, input, delay + input_delay)) +=
+            detail::multiply_finite(mixing_[bin](microphone, i), unmixing_[bin](source, j));
+      }
     }
   }
 }
@@ -55,10 +69,16 @@ NISICA_FUNCTION void IvaModel::filter_signals(const detail::SignalView& signals,
                       [](Index, Index, double) {});
   const detail::FrameTransform transform(geometry_);
   const auto compute_spectra = [&](std::span<const Index> frames) {
+    const Index earlier_count = 2 * tap_count_;
+    std::vector<Index> inputs(frames.size() + static_cast<std::size_t>(earlier_count));
+    std::iota(inputs.begin(), inputs.end(), frames[0] - earlier_count);
     Spectra<Complex> spectra(static_cast<std::size_t>(signals.signal_count));
     for (Index m = 0; Matrix<Complex> & spectrum : spectra)
-      spectrum = transform.analyze_frames(signals, m++, frames);
-    return forward(spectra);
+      spectrum = transform.analyze_frames(signals, m++, inputs);
+    spectra = forward(spectra);
+    for (Matrix<Complex>& spectrum : spectra)
+      spectrum = Matrix<Complex>(spectrum.rightCols(std::ssize(frames)));
+    return spectra;
   };
   transform.synthesize_signals({"IvaModel::forward", threads}, signals.sample_count,
                                compute_spectra, write);

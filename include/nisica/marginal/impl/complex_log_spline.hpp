@@ -104,6 +104,15 @@ NISICA_FUNCTION void ComplexLogSplineEstimator::accumulate(const ComplexLogSplin
                          " must be statistic_count(), ", statistic_count());
   using detail::PlanarGrid;
   constexpr Index block_size = 256;
+  // Gaussian quantiles, by Tukey's lambda distribution, in an order whose every prefix is even.
+  static const std::array<double, block_size> noise = [] {
+    std::array<double, block_size> values{};
+    for (Index i = 0; i < block_size; ++i) {
+      const double p = std::fmod(0.5 + std::numbers::phi * static_cast<double>(i), 1);
+      values[i] = 4.91 * (std::pow(p, 0.14) - std::pow(1 - p, 0.14));
+    }
+    return values;
+  }();
   const detail::PlanarFrame frame = model.histogram_frame_;
   std::array<double, block_size> columns; // first the real parts
   std::array<double, block_size> rows;    // first the imaginary parts
@@ -125,9 +134,10 @@ NISICA_FUNCTION void ComplexLogSplineEstimator::accumulate(const ComplexLogSplin
         const B weight = detail::make_leading_lane_weights<double, Target>(count - i);
 #pragma GCC unroll 8
         for (std::size_t k = 0; k < totals.size(); ++k) totals[k] += weight * terms[k];
+        const B b = v.imag() + frame.dither * B::load(&noise[i]);
         PlanarGrid::locate(v.real()).position.store(&columns[i]);
-        PlanarGrid::locate(v.imag()).position.store(&rows[i]);
-        norm(v).store(&squares[i]);
+        PlanarGrid::locate(b).position.store(&rows[i]);
+        (norm(v.real()) + b * b).store(&squares[i]);
       }
       for (std::size_t k = 0; k < totals.size(); ++k) sums[k] += totals[k].sum();
     });
@@ -168,8 +178,7 @@ NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
   };
   const CorrectionSearch search{trim_grid(sums.subspan(grid_offset), factor),
                                 {make_base(radials[0]), make_base(radials[1])},
-                                sample_count,
-                                previous.histogram_frame_.minor_scale > min_scale};
+                                sample_count};
   CorrectionSearch::Result best;
   if (previous.is_elliptical()) {
     best = search.scan_levels();
@@ -217,10 +226,11 @@ NISICA_FUNCTION ComplexLogSpline
 ComplexLogSplineEstimator::align_bins(ComplexLogSpline model, Complex pseudo_variance) const {
   const auto compute_scale = [&](double sign) {
     const double variance = std::max(1 + sign * std::abs(pseudo_variance), 1e-12);
-    return std::max(detail::PlanarFrame{}.major_scale * std::sqrt(variance), min_scale);
+    return detail::PlanarFrame{}.major_scale * std::sqrt(variance);
   };
-  model.histogram_frame_ = {0, std::polar(1.0, std::arg(pseudo_variance) / 2), compute_scale(1),
-                            compute_scale(-1)};
+  model.histogram_frame_ = detail::PlanarFrame{0, std::polar(1.0, std::arg(pseudo_variance) / 2),
+                                               compute_scale(1), compute_scale(-1)}
+                               .limit_resolution(min_scale);
   return model;
 }
 

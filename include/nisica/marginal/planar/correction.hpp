@@ -34,7 +34,7 @@ inline GridValues trim_grid(std::span<const double> counts, double factor) {
 /// over a circle, so a ring may be narrower than the grid's spacing.
 inline GridValues compute_expected_counts(const RadialSpline& radial, double sample_count) {
   constexpr int size = PlanarGrid::size;
-  constexpr int angle_count = 32; // per quadrant; one per node at a radius of 2
+  constexpr int angle_count = 64; // per quadrant; at least one per node up to a radius of 3
   static const std::array<double, angle_count> cosines = [] {
     std::array<double, angle_count> values{};
     for (int k = 0; k < angle_count; ++k)
@@ -185,12 +185,9 @@ public:
   GridValues observed;
   std::array<Base, 2> bases;
   double sample_count;
-  /// False if the minor axis is at the limit of resolution, and must get the widest kernel.
-  bool resolves_minor_axis;
 
   /// Replaces `best` if `smoothing` is better, and returns whether it is.
-  bool try_smoothing(Smoothing smoothing, Result& best) const {
-    if (!resolves_minor_axis) smoothing.levels[1] = Smoothing::max_levels[1];
+  bool try_smoothing(const Smoothing& smoothing, Result& best) const {
     const double log_likelihood =
         bases[smoothing.get_base_index()].log_likelihood + compute_gain(smoothing);
     if (!(log_likelihood > best.log_likelihood)) return false;

@@ -44,6 +44,9 @@ struct PlanarFrame {
   /// These suit a circular variable of unit variance.
   double major_scale = 0.6;
   double minor_scale = 0.6;
+  /// The deviation of Gaussian noise that the histograms add to b, if the samples are narrower than
+  /// the minor axis. A circular spline would otherwise describe a line by a pole at its center.
+  double dither = 0;
 
   static constexpr std::size_t statistic_count = 7;
 
@@ -101,9 +104,19 @@ struct PlanarFrame {
     const double mean_distance = sums[6] / sample_count;
     const double scale = major_scale * std::max(std::sqrt(major_variance),
                                                 std::min(min_relative_scale * mean_distance, 1.0));
-    return {restore(shift), direction * std::polar(1.0, std::arg(pseudo_variance) / 2),
-            std::max(scale, min_scale),
-            std::max(scale * std::max(axis_ratio, min_axis_ratio), min_scale)};
+    return PlanarFrame{restore(shift), direction * std::polar(1.0, std::arg(pseudo_variance) / 2),
+                       scale, scale * std::max(axis_ratio, min_axis_ratio)}
+        .limit_resolution(min_scale);
+  }
+
+  /// Returns this frame, which has no dither, with both axes at least `min_scale`.
+  PlanarFrame limit_resolution(double min_scale) const {
+    constexpr double gaussian_deviation = 1.18; // in units of its Student-t scale
+    const double major = std::max(major_scale, min_scale);
+    const double minor = std::max(minor_scale, min_scale);
+    const double filled_fraction = std::min(minor_scale / minor * (major / major_scale), 1.0);
+    return {location, direction, major, minor,
+            gaussian_deviation * std::sqrt(1 - filled_fraction * filled_fraction)};
   }
 
   /// The largest relative difference between the two frames' distances, over the points at a

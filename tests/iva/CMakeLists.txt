@@ -1,0 +1,1 @@
+nisica_test(iva FILES *.cpp)
