@@ -74,7 +74,8 @@ void add_sections(example::Page& page, const Analyses& analyses, const Options& 
       " complex Fourier coefficients, which are whitened and then rotated. The circular model "
       "depends only on the sources' moduli. The phase model, the paper's Eq. 6, adds a two-peaked "
       "phase. The full likelihood, which is not in the paper, also learns a Gamma distribution for "
-      "each modulus, and the joint density lets modulus and phase depend on each other. This run used " +
+      "each modulus, and the joint density lets modulus and phase depend on each other. This run "
+      "used " +
       describe_sample_count(options) + ".");
   page.add_heading("Held-out log-loss");
   add_likelihood_table(results, page);
@@ -85,7 +86,7 @@ void add_sections(example::Page& page, const Analyses& analyses, const Options& 
   page.add_heading("Quadrature and elongation");
   add_gabor_tables(results, page);
   if (has_figures) page.add_figure(make_gabor_figure(results, "Figure 8."));
-  if (!options.no_subspaces) {
+  if (results.has_model(subspaces)) {
     page.add_heading("Independent subspace analysis");
     add_subspace_table(results, page);
     if (has_figures)
@@ -98,10 +99,12 @@ void add_sections(example::Page& page, const Analyses& analyses, const Options& 
   if (has_figures) add_artifact_figures(analyses, options.patch_size, page);
   page.add_heading("Convergence");
   add_fit_table(analyses, page);
+  if (!results.has_model(joint_density)) return;
   page.add_heading("A joint density of modulus and phase");
   add_joint_density_table(results, page);
   if (has_figures)
-    page.add_figure(make_alignment_figure(results.models[joint_density], "Figure 12. The joint density"));
+    page.add_figure(
+        make_alignment_figure(results.models[joint_density], "Figure 12. The joint density"));
 }
 
 void run_study(example::CommandLine& command_line) {

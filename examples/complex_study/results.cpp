@@ -65,7 +65,8 @@ Json make_analysis_json(const Results& results) {
         {"held_out_contrast", evaluation.held_out_contrast},
         {"log_loss_squared_modulus", evaluation.squared_modulus_loss},
         {"standard_error_against_circular",
-         compute_loss_difference(evaluation.losses, results.models[circular].evaluation.losses).standard_error},
+         compute_loss_difference(evaluation.losses, results.models[circular].evaluation.losses)
+             .standard_error},
         {"mutual_information_change", results.compute_information_change(model)},
         {"modulus_phase_information", evaluation.dependence.mean()},
         {"modulus_phase_correlation", compute_median(evaluation.compute_equivalent_correlations())},
@@ -96,7 +97,9 @@ nisica::Vector<double> ModelResult::map_regular_sources(
 
 Analyses run_analyses(const example::StudyImages& images, const Options& options,
                       example::ProgressLog& progress) {
-  const ModelIndex last_index = options.no_subspaces ? joint_density : subspaces;
+  const ModelIndex last_index = options.is_paper_only  ? full_likelihood
+                                : options.no_subspaces ? joint_density
+                                                       : subspaces;
   Analyses analyses{run_analysis(images, Boundary::plain, last_index, options, progress)};
   if (options.no_periodic) return analyses;
   analyses.push_back(

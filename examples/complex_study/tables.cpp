@@ -93,13 +93,14 @@ void add_likelihood_table(const Results& results, Page& page) {
          model.index == circular ? "" : example::format_with_error(difference, error, 4),
          format_fixed(results.compute_information_change(model), 4)});
   }
-  const ModelResult& best =
-      *std::min_element(&results.models[circular], &results.models[joint_density] + 1,
-                        [](const ModelResult& a, const ModelResult& b) {
-                          return a.evaluation.losses.mean() < b.evaluation.losses.mean();
-                        });
+  const ModelResult& best = *std::min_element(
+      &results.models[circular],
+      &results.models[results.has_model(joint_density) ? joint_density : full_likelihood] + 1,
+      [](const ModelResult& a, const ModelResult& b) {
+        return a.evaluation.losses.mean() < b.evaluation.losses.mean();
+      });
   page.add_paragraph(
-      "Of the four complex models, the lowest held-out log-loss in this run is in the row “" +
+      "Of the complex models, the lowest held-out log-loss in this run is in the row “" +
       best.name +
       "”. Fits from different starts end in different local optima, which the standard errors do "
       "not include.");
@@ -121,11 +122,12 @@ void add_joint_density_table(const Results& results, Page& page) {
       format_gain(polar.spline_modulus_losses, polar.losses) +
       " needs only a more flexible modulus. Filters of its own gain another " +
       format_gain(results.models[joint_density].evaluation.joint_losses, polar.joint_losses) + ".");
-  Table table{"Table 8. Held-out log-loss in bits per complex component, with an independent von "
-              "Mises phase and with the joint density. The gains are on the same filters, with their "
-              "standard errors over the test patches.",
-              {"Filters from", "Gamma modulus", "Spline modulus", "Joint density", "Gain over Gamma",
-               "Gain over spline"}};
+  Table table{
+      "Table 8. Held-out log-loss in bits per complex component, with an independent von "
+      "Mises phase and with the joint density. The gains are on the same filters, with their "
+      "standard errors over the test patches.",
+      {"Filters from", "Gamma modulus", "Spline modulus", "Joint density", "Gain over Gamma",
+       "Gain over spline"}};
   for (const ModelResult& model : results.models) {
     const Evaluation& evaluation = model.evaluation;
     table.rows.push_back({model.name, format_fixed(evaluation.losses.mean(), 4),
@@ -226,7 +228,8 @@ void add_artifact_table(const Analyses& analyses, Page& page) {
 
 void add_fit_table(const Analyses& analyses, Page& page) {
   Table table{"Table 7. The termination status of each fit. The phase model and the full "
-              "likelihood start from the circular model's filters, and the joint density from the full likelihood's.",
+              "likelihood start from the circular model's filters, and the joint density from the "
+              "full likelihood's.",
               {"Fit", "Status", "Iterations", "Gradient", "Time (s)"}};
   for (const Results& results : analyses) {
     for (const ModelResult& model : results.models) {

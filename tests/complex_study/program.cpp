@@ -12,7 +12,7 @@ namespace {
 
 void check_against_reference(const std::string& data_set_name) {
   const ProgramRun run(PROGRAM, {support::get_data_directory() / data_set_name, "--encoding",
-                                 "linear", "--tables-only", "--no-subspaces", "--no-periodic"});
+                                 "linear", "--tables-only", "--paper-only", "--no-periodic"});
   REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
   const nlohmann::json actual = run.read_results();
   const nlohmann::json expected = support::read_json(
@@ -63,8 +63,8 @@ TEST_CASE("complex_study writes its page from the photographs, with the same res
   CHECK(page.find("a reduced size") != std::string::npos);
   for (const std::string figure :
        {"circular_filters.png", "circular_moduli.svg", "circular_phases.svg",
-        "phase_model_features.png", "phase_model_phases.svg", "gabor_fits.svg", "joint_density_alignments.svg",
-        "periodic_phase_model_filters.png"}) {
+        "phase_model_features.png", "phase_model_phases.svg", "gabor_fits.svg",
+        "joint_density_alignments.svg", "periodic_phase_model_filters.png"}) {
     CHECK(page.find(figure) != std::string::npos);
     CHECK(file_size(run.get_output_directory() / "figures" / figure) > 1000);
   }
