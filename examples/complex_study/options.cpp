@@ -19,6 +19,8 @@ Options parse_options(example::CommandLine& command_line) {
   command_line.add_real("--tolerance", options.tolerance, 1e-5, 0.1,
                         "The gradient tolerance of each fit; without this option, the two "
                         "likelihood models stop at 1/sqrt(samples), or at a plateau of their loss");
+  command_line.add_flag("--paper-only", options.is_paper_only,
+                        "Skip subspace analysis and the fit of the joint density");
   command_line.add_flag("--no-subspaces", options.no_subspaces,
                         "Skip the comparison with subspace analysis");
   command_line.add_flag("--no-periodic", options.no_periodic,

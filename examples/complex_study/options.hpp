@@ -22,6 +22,8 @@ struct Options : example::StudyOptions {
   /// Whether those two also stop at a plateau of their loss. False if --tolerance is given.
   bool stops_at_plateau = true;
   bool no_subspaces = false;
+  /// It also omits the fit of the joint density.
+  bool is_paper_only = false;
   bool no_periodic = false;
 };
 

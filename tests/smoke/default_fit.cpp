@@ -1,8 +1,10 @@
 // Small end-to-end fits, which CI runs under the sanitizers and on other instruction sets. They use
 // one source type per scalar type, to limit the number of template instantiations.
 #include <nisica/ica/fit.hpp>
+#include <nisica/iva.hpp>
 
 #include <support/fits.hpp>
+#include <support/rooms.hpp>
 
 #include <cmath>
 #include <vector>
@@ -55,4 +57,10 @@ TEST_CASE("smoke test: a masked sample, an outlier and a NaN in a streamed sourc
   const auto fit = ica(source, {.threads = 3, .skip = skip});
   CHECK(fit.report.left_out == std::vector<Index>{77});
   CHECK(amari_distance(fit.model.unmixing(), mixture.mixing) < 0.02);
+}
+
+TEST_CASE("iva separates a room on several threads") {
+  const support::Room room({.source_count = 3, .sample_count = 12'000});
+  const nisica::IvaFit fit = nisica::iva(room.x, {.frame_length = 256, .threads = 3});
+  CHECK(room.compute_min_ratio(fit.model.forward(room.x, 3)) > 6);
 }
