@@ -53,7 +53,8 @@ void register_contrasts(const std::vector<std::string>& paths) {
         std::to_string(rows) + 'x' + std::to_string(samples),
         support::make_mixture<double>({.source_count = rows, .sample_count = samples}).x);
   }
-  for (const auto& [rows, samples] : {std::pair{4, 2000}, {16, 20000}, {48, 50000}, {126, 100000}}) {
+  for (const auto& [rows, samples] :
+       {std::pair{4, 2000}, {16, 20000}, {48, 50000}, {126, 100000}}) {
     register_default_fits<double>(rows, samples);
     register_default_fits<Complex>(rows, samples);
   }

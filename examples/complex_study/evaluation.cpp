@@ -35,13 +35,15 @@ nisica::Vector<double> compute_contrasts(const ComplexMatrix& s) {
 
 FilterBank rank_sources(const FittedModel& fitted_model, const Dataset& data, int thread_count) {
   const ComplexMatrix s = fitted_model.filter_bank.forward(data.train, thread_count);
-  const bool aligns_phase = fitted_model.index >= phase_model && fitted_model.index <= joint_density;
+  const bool aligns_phase =
+      fitted_model.index >= phase_model && fitted_model.index <= joint_density;
   std::vector<SourceModel> models;
   if (aligns_phase) models = nisica::fit_marginals(s, fit_source, {.threads = thread_count});
   nisica::Vector<double> losses = compute_contrasts(s);
   for (Index i = 0; i < s.rows(); ++i) {
     if (fitted_model.index == phase_model) losses(i) += models[i].phase().entropy();
-    if (fitted_model.index == full_likelihood || fitted_model.index == joint_density) losses(i) = models[i].entropy();
+    if (fitted_model.index == full_likelihood || fitted_model.index == joint_density)
+      losses(i) = models[i].entropy();
   }
 
   std::vector<Index> order(static_cast<std::size_t>(s.rows()));
@@ -111,7 +113,8 @@ nisica::Vector<double> Evaluation::compute_equivalent_correlations() const {
   return (1 - (-2 * std::numbers::ln2 * dependence.array().max(0)).exp()).max(0).sqrt();
 }
 
-Difference compute_loss_difference(const nisica::Vector<double>& losses, const nisica::Vector<double>& baseline) {
+Difference compute_loss_difference(const nisica::Vector<double>& losses,
+                                   const nisica::Vector<double>& baseline) {
   const Eigen::ArrayXd differences = losses - baseline;
   const double variance = (differences - differences.mean()).square().mean();
   return {differences.mean(), std::sqrt(variance / static_cast<double>(differences.size() - 1))};

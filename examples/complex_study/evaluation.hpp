@@ -53,6 +53,7 @@ struct Difference {
 };
 
 /// Returns the paired difference of the per-patch log-losses, `losses` minus `baseline`.
-Difference compute_loss_difference(const nisica::Vector<double>& losses, const nisica::Vector<double>& baseline);
+Difference compute_loss_difference(const nisica::Vector<double>& losses,
+                                   const nisica::Vector<double>& baseline);
 
 } // namespace complex_study

@@ -66,7 +66,7 @@ std::vector<FittedModel> fit_models(const Dataset& data, ModelIndex last_index,
   if (last_index == phase_model) return models;
 
   const auto polar_model = fit_model(full_likelihood, "full_likelihood", "Full likelihood", z,
-            Likelihood<Polar<Gamma, VonMises>>{}, circular_model);
+                                     Likelihood<Polar<Gamma, VonMises>>{}, circular_model);
   fit_model(joint_density, "joint_density", "Joint density", z, Likelihood<ComplexLogSpline>{},
             polar_model);
   if (last_index == joint_density) return models;

@@ -17,7 +17,7 @@ Options parse_options(example::CommandLine& command_line) {
       "--samples", options.sample_count, 1000, 1'000'000,
       "The number of training patches, and of test patches; 50000 with --full or --tables-only");
   command_line.add_real("--tolerance", options.tolerance, 1e-5, 0.1,
-                        "The gradient tolerance of each fit; without this option, the two "
+                        "The gradient tolerance of each fit; without this option, the "
                         "likelihood models stop at 1/sqrt(samples), or at a plateau of their loss");
   command_line.add_flag("--paper-only", options.is_paper_only,
                         "Skip subspace analysis and the fit of the joint density");

@@ -66,11 +66,13 @@ TEST_CASE("a saved density loads bit for bit") {
 
   const Matrix<Complex> noise = Random(4).gaussian<Complex>(500, 1);
   const Factorial<ComplexLogSpline> planar(
-      {ComplexLogSpline::fit(noise), ComplexLogSpline::fit(noise.real().cwiseSign() + 0.1 * noise)});
+      {ComplexLogSpline::fit(noise),
+       ComplexLogSpline::fit(noise.real().cwiseSign() + 0.1 * noise)});
   const auto loaded_planar = reload_density(planar);
   CHECK(loaded_planar.marginals()[0].is_elliptical());
   CHECK(!loaded_planar.marginals()[1].is_elliptical());
-  CHECK(loaded_planar.log_density(noise.reshaped(2, 250)) == planar.log_density(noise.reshaped(2, 250)));
+  CHECK(loaded_planar.log_density(noise.reshaped(2, 250)) ==
+        planar.log_density(noise.reshaped(2, 250)));
 
   const Matrix<Complex> w = Random(3).gaussian<Complex>(2, 2);
   const Polar polar(Squared(Gamma(1.5, 0.3)), VonMises(2.5, 0.4, 2));

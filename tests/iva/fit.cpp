@@ -137,6 +137,9 @@ TEST_CASE("iva tolerates silence, clipping, and silent or duplicated microphones
   room.x.middleCols(6000, 9000).setZero();
   room.images.middleCols(6000, 9000).setZero();
   CHECK(separate_room(room, room.x) > 10);
+  room.x.rightCols(9000).setZero();
+  CHECK(iva(room.x).model.get_frame_length() ==
+        iva(room.x.leftCols(6000)).model.get_frame_length());
 }
 
 TEST_CASE("iva leaves out the bins above a low-pass filter, with or without rounding noise") {

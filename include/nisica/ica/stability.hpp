@@ -81,8 +81,7 @@ auto estimate_stability(const X& x, const Solver& solver, const StabilityOptions
 /// The same for the default fit.
 template <SampleData X>
 auto estimate_stability(const X& x, const StabilityOptions& options = {}) {
-  return estimate_stability(x, BasicAdaptive<DoublePrecision<typename X::Scalar>>{},
-                            options);
+  return estimate_stability(x, BasicAdaptive<DoublePrecision<typename X::Scalar>>{}, options);
 }
 
 } // namespace nisica

@@ -138,7 +138,8 @@ struct ComplexLogSplineEstimator {
 
   /// Returns `model` with bins for a variable of zero mean, unit variance and E y² =
   /// `pseudo_variance`, unless its tails are heavy. This saves the passes that would find them.
-  NISICA_FUNCTION ComplexLogSpline align_bins(ComplexLogSpline model, Complex pseudo_variance) const;
+  NISICA_FUNCTION ComplexLogSpline align_bins(ComplexLogSpline model,
+                                              Complex pseudo_variance) const;
 
   /// Returns whether the sums that `next` was estimated from had suitable bins, in which case
   /// another estimate from the same samples would give the same model.

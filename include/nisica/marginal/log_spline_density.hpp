@@ -197,9 +197,9 @@ private:
     return knots_.spacing / 2 * (std::exp(f + u) + std::exp(f - u));
   }
 
-  /// Calls `visit(c, t, weight)` for each node of a quadrature rule whose weights include the density
-  /// of t, from `t` to the segment's end on the given `side`. Gauss-Legendre rules of 8 points cover
-  /// subintervals in which the exponent changes by a few units.
+  /// Calls `visit(c, t, weight)` for each node of a quadrature rule whose weights include the
+  /// density of t, from `t` to the segment's end on the given `side`. Gauss-Legendre rules of 8
+  /// points cover subintervals in which the exponent changes by a few units.
   template <class Visit>
   void visit_nodes(int segment, double t, int side, const Visit& visit) const {
     constexpr std::array nodes{0.1834346424956498, 0.5255324099163290, 0.7966664774136267,

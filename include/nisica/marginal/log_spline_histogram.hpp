@@ -122,8 +122,8 @@ void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, do
   }
 }
 
-/// Returns a frame for every `stride`-th of `values`, from the quartiles of a subsample. If those are
-/// equal, the scale is from the mean absolute deviation. It is at least `min_scale`.
+/// Returns a frame for every `stride`-th of `values`, from the quartiles of a subsample. If those
+/// are equal, the scale is from the mean absolute deviation. It is at least `min_scale`.
 inline AsinhFrame make_initial_frame(std::span<const double> values, double min_scale,
                                      std::size_t stride = 1) {
   const std::size_t count = (values.size() + stride - 1) / stride;

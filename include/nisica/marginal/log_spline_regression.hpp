@@ -308,8 +308,8 @@ struct PenaltySearch {
   }
 };
 
-/// Returns the fit of `regression`, for `counts` that sum to `sample_count`. `warm_start` is null, or
-/// an earlier result for the same `knots`. The result's coefficients do not include the count.
+/// Returns the fit of `regression`, for `counts` that sum to `sample_count`. `warm_start` is null,
+/// or an earlier result for the same `knots`. The result's coefficients do not include the count.
 inline SplineFit fit_spline(const SplineRegression& regression, std::span<const double> counts,
                             const SplineKnots& knots, double complexity_cost, double sample_count,
                             const SplineFit* warm_start) {

@@ -50,8 +50,8 @@ void evaluate_spline_row(Tile<T> tile, Index row, RowSums& sums, const LogSpline
 template <Wanted requested, ComplexScalar S>
 void evaluate_spline_row(Tile<S> tile, Index row, RowSums& sums, const ComplexLogSpline& model,
                          double weight) {
-  const auto compute_terms = [&model, weight]<class Z>(Z value, Index /*sample_index*/)
-                                 NISICA_INLINE_CALLS {
+  const auto compute_terms = [&model, weight]<class Z>(Z value,
+                                                       Index /*sample_index*/) NISICA_INLINE_CALLS {
     const auto [log_density, score, slope, conjugate_slope] = model.evaluate(value);
     const PartOf<Z> factor = weight;
     return LossTerms<Z>{-factor * log_density, factor * score, factor * slope,

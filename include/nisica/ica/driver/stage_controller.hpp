@@ -162,9 +162,8 @@ private:
   NISICA_COLD void refit_contrast(IcaObjective<S>& objective, const Matrix<S>& w) {
     objective.modify_contrast([&](AnyContrast<S>& contrast) {
       if (!adapted_rows_.empty()) {
-        return adapt_contrast(
-            static_cast<ContrastAdapter<S, BasicAdaptive<S>>&>(contrast).contrast,
-            objective.get_data(), objective.get_subset(), w, adapted_rows_);
+        return adapt_contrast(static_cast<ContrastAdapter<S, BasicAdaptive<S>>&>(contrast).contrast,
+                              objective.get_data(), objective.get_subset(), w, adapted_rows_);
       }
       // The first fit starts from default parameters, so it takes several updates.
       contrast.refit(objective, w, refits_.get_refit_count() == 0 ? 4 : 1);

@@ -62,9 +62,10 @@ T solve_pair(double h, double other_h, double c, T gradient, T other_gradient) {
          ((h + shift) * (other_h + shift) - c * c);
 }
 
-/// The entries (Eᵢⱼ, Ēⱼᵢ) have the Hessian [hᵢⱼ c; c hⱼᵢ], with hᵢⱼ = E ψ′ᵢ · E |yⱼ|² and c from the
-/// determinant. Non-circular sources add uᵢⱼ Ēᵢⱼ to the first row, with uᵢⱼ = E ∂ψᵢ/∂ȳᵢ · E ȳⱼ². If
-/// each has a mirror symmetry, uᵢⱼ and ūⱼᵢ are parallel, and the two axes of the plane decouple.
+/// The entries (Eᵢⱼ, Ēⱼᵢ) have the Hessian [hᵢⱼ c; c hⱼᵢ], with hᵢⱼ = E ψ′ᵢ · E |yⱼ|² and c from
+/// the determinant. Non-circular sources add uᵢⱼ Ēᵢⱼ to the first row, with uᵢⱼ = E ∂ψᵢ/∂ȳᵢ · E
+/// ȳⱼ². If each has a mirror symmetry, uᵢⱼ and ūⱼᵢ are parallel, and the two axes of the plane
+/// decouple.
 template <ParameterScalar S>
 [[gnu::noinline]] Matrix<S> precondition_general_step(const IcaEvaluation<S>& evaluation,
                                                       const Matrix<double>& slope_covariance,
@@ -81,10 +82,10 @@ template <ParameterScalar S>
       return i == j ? direction(i, i) / (std::abs(h_ij) + c)
                     : solve_pair(h_ij, h_ji, c, direction(i, j), direction(j, i));
     } else {
-      const Complex u =
-          multiply_finite(evaluation.conjugate_slope(i), std::conj(evaluation.pseudo_covariance(j, j)));
-      const Complex v =
-          multiply_finite(std::conj(evaluation.conjugate_slope(j)), evaluation.pseudo_covariance(i, i));
+      const Complex u = multiply_finite(evaluation.conjugate_slope(i),
+                                        std::conj(evaluation.pseudo_covariance(j, j)));
+      const Complex v = multiply_finite(std::conj(evaluation.conjugate_slope(j)),
+                                        evaluation.pseudo_covariance(i, i));
       if (i == j) {
         return {direction(i, i).real() / (std::abs(h_ij + u.real()) + c),
                 direction(i, i).imag() / (std::abs(h_ij - u.real()) + c)};
@@ -93,7 +94,9 @@ template <ParameterScalar S>
       Complex result = 0;
       for (const double sign : {1, -1}) {
         const Complex axis = magnitude > 0 ? sign / magnitude * (u + v) : sign;
-        const auto project = [&](Complex z) { return (z + multiply_finite(axis, std::conj(z))) / 2.0; };
+        const auto project = [&](Complex z) {
+          return (z + multiply_finite(axis, std::conj(z))) / 2.0;
+        };
         result += solve_pair(h_ij + multiply_finite(u, std::conj(axis)).real(),
                              h_ji + multiply_finite(v, std::conj(axis)).real(), c,
                              project(direction(i, j)), project(std::conj(direction(j, i))));

@@ -174,23 +174,27 @@ NISICA_FUNCTION IvaFit fit_iva_to_signals(const SignalView& signals,
   const auto [microphone_count, sample_count] =
       std::pair(signals.signal_count, signals.sample_count);
   validate_iva_arguments(microphone_count, sample_count, schedule, options);
+  constexpr Index run_length = 256; // the resolution at which silence is found
+  Vector<double> peaks = make_constant_vector(microphone_count, 0);
+  std::vector<bool> has_sound(static_cast<std::size_t>(ceil_divide(sample_count, run_length)));
+  visit_peaks("iva", signals, run_length, [&](Index microphone, Index first, double peak) {
+    peaks(microphone) = std::max(peaks(microphone), peak);
+    if (peak > 0) has_sound[first / run_length] = true;
+  });
+  const Index sound_count =
+      std::min(sample_count, run_length * std::ranges::count(has_sound, true));
   const Index length =
       options.frame_length != 0
           ? options.frame_length
-          : select_frame_length(options.sample_rate, sample_count,
+          : select_frame_length(options.sample_rate, sound_count,
                                 options.source_count > 0 ? options.source_count : microphone_count);
   const FrameGeometry geometry{length, options.hop_length != 0 ? options.hop_length : length / 4};
   geometry.validate("iva");
   const Index hop = geometry.hop_length;
-  IvaInput input{make_constant_vector(microphone_count, 0), geometry.get_bin_count(), {}, geometry};
-  std::vector<bool> has_sound(static_cast<std::size_t>(ceil_divide(sample_count, hop)));
-  visit_peaks("iva", signals, hop, [&](Index microphone, Index first, double peak) {
-    input.peaks(microphone) = std::max(input.peaks(microphone), peak);
-    if (peak > 0) has_sound[first / hop] = true;
-  });
+  IvaInput input{std::move(peaks), geometry.get_bin_count(), {}, geometry};
   // A frame across either end has a step, which leaks into every bin.
   for (Index frame = ceil_divide(length, hop) - 1; (frame + 1) * hop <= sample_count; ++frame) {
-    if (has_sound[(geometry.get_first_sample(frame) + length / 2) / hop])
+    if (has_sound[(geometry.get_first_sample(frame) + length / 2) / run_length])
       input.frames.push_back(frame);
   }
   const FrameTransform transform(geometry);
