@@ -48,14 +48,21 @@ Spectrogram compute_spectrogram(std::span<const T> values, Index row, const Reco
 } // namespace
 
 Index find_audible_channel(const Recording& recording) {
+  constexpr double min_relative_level = 0.1;
   const Index channel_count = recording.get_channel_count();
   const auto find_channel = [&](const auto& values) -> Index {
-    for (Index channel = 0; channel < channel_count; ++channel) {
-      for (Index index = channel; index < std::ssize(values); index += channel_count) {
-        if (std::abs(values[index]) > 0) return channel;
+    // Differences ignore an offset.
+    std::vector<double> levels(static_cast<std::size_t>(channel_count));
+    for (Index first = channel_count; first < std::ssize(values); first += channel_count) {
+      for (Index channel = 0; channel < channel_count; ++channel) {
+        const double step =
+            std::abs(values[first + channel] - values[first + channel - channel_count]);
+        if (std::isfinite(step)) levels[channel] += step;
       }
     }
-    return 0;
+    const double min_level = min_relative_level * std::ranges::max(levels);
+    return std::ranges::find_if(levels, [&](double level) { return level >= min_level; }) -
+           levels.begin();
   };
   return std::visit(find_channel, recording.values);
 }

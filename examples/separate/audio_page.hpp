@@ -19,7 +19,7 @@ struct Spectrogram {
   double max_frequency = 0;
 };
 
-/// Returns the index of the first channel that is not silent, or 0.
+/// Returns the index of the first channel that is within 20 dB of the loudest.
 Index find_audible_channel(const Recording& recording);
 
 /// Stages that channel of `recording`, and each row of `sources`, as normalized WAV files. Returns

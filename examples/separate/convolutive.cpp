@@ -49,6 +49,7 @@ nisica::IvaModel obtain_iva_model(SignalView<T> signals, const std::vector<bool>
     return nisica::iva(x, {.source_count = options.component_count,
                            .microphone = find_audible_channel(recording),
                            .sample_rate = recording.sample_rate,
+                           .frame_length = options.frame_length,
                            .seed = options.seed,
                            .threads = options.thread_count});
   });

@@ -27,6 +27,8 @@ Options parse_options(example::CommandLine& command_line) {
       "--method", options.method, {"default", "ica", "iva", "jade", "sobi"},
       "The separation method; the default is ica, or iva for audio that ica leaves mixed");
   command_line.add_integer("--lags", options.lag_count, 1, 2000, "SOBI's lag count");
+  command_line.add_integer("--frame-length", options.frame_length, 4, 1 << 18,
+                           "The frame length of iva, in samples; by default about half a second");
   command_line.add_integer("--components", options.component_count, 1, 100'000,
                            "The number of sources; by default the rank of the signals");
   command_line.add_real(
@@ -55,6 +57,8 @@ Options parse_options(example::CommandLine& command_line) {
   check_input(options.stability_run_count != 1, "--stability-runs = 1 must be 0, or at least 2");
   check_input(options.method == "sobi" || !command_line.has_option("--lags"),
               "--lags requires --method sobi");
+  check_input(options.method == "iva" || options.frame_length == 0,
+              "--frame-length requires --method iva");
   check_input(options.component_count == 0 ||
                   (options.variance_fraction == 1 && options.component_estimator == "none"),
               "--components must not be combined with --variance or --estimator");

@@ -25,6 +25,8 @@ struct Options : example::CommonOptions {
   std::string method = "default";
   /// Whether an option is set that only an instantaneous method has.
   bool has_ica_options = false;
+  /// Of iva, in samples; 0 means its default.
+  Index frame_length = 0;
   Index lag_count = 12;
   /// 0 means the rank of the signals.
   Index component_count = 0;

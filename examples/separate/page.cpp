@@ -147,11 +147,19 @@ void add_convolutive_sections(Page& page, const Separation& separation, const Op
   if (!fit.reason.empty())
     page.add_paragraph("The default method chose independent vector analysis, since " + fit.reason +
                        '.');
+  constexpr double min_frame_duration = 0.1; // in seconds; a room's reflections last longer
+  if (static_cast<double>(fit.frame_length) <
+      min_frame_duration * separation.recording.sample_rate) {
+    page.add_paragraph(
+        "The frames are shorter than 0.1 s, so in a reverberant room the sources may not be "
+        "separated. A longer recording, or fewer --components, allows longer frames.");
+  }
   page.add_paragraph(describe_recording(separation.recording));
   if (!separation.skipped_ranges.empty()) page.add_paragraph(describe_excluded_samples(separation));
-  page.add_paragraph(
-      "Each frequency has its own filters, in frames of " + format_count(fit.frame_length) +
-      " samples. The sources are as they sound in the first channel that is not silent.");
+  page.add_paragraph("Each frequency has its own filters, in frames of " +
+                     format_count(fit.frame_length) +
+                     " samples. The sources are as they sound in the first channel that is within "
+                     "20 dB of the loudest.");
   Table table{"Each source's power, relative to that channel's.",
               {"Source", "Power (%)", "Removed"}};
   for (Index source = 0; source < separation.explained_variance.size(); ++source) {

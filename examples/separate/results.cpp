@@ -85,7 +85,8 @@ void check_model_rate(const std::filesystem::path& model_path, double sample_rat
   const Json results = read_model_results(model_path);
   if (!results.contains("sample_rate") || !results["sample_rate"].is_number()) return;
   check_input(results["sample_rate"] == sample_rate, "--model: the recording's sample rate, ",
-              sample_rate, " Hz, must be that of the model's, ", results["sample_rate"], " Hz");
+              sample_rate, " Hz, must equal the model's, ", results["sample_rate"].get<double>(),
+              " Hz");
 }
 
 void check_model_channels(const std::filesystem::path& model_path,

@@ -26,11 +26,13 @@ Recording load_selected_channels(const Options& options) {
 
 /// Returns why an instantaneous fit of audio calls for `iva`, or nothing if it has separated the
 /// sources.
-std::string describe_interference(const nisica::IcaReport& report) {
+std::string describe_interference(const nisica::IcaReport& report, double duration) {
   constexpr double audible_error = 0.1; // −20 dB
+  constexpr double min_duration =
+      3; // in seconds; in a shorter clip, iva's sampling error is larger still
   if (report.model_violation == nisica::ModelViolation::convolution)
     return "the instantaneous fit shows delays or reverberation";
-  if ((report.separation_errors.array() > audible_error).any() &&
+  if (duration >= min_duration && (report.separation_errors.array() > audible_error).any() &&
       report.separation_errors.size() > 1)
     return "the instantaneous fit leaves interference above −20 dB";
   return "";
@@ -216,8 +218,8 @@ private:
       std::ranges::sort(outliers);
       model_ = nisica::LinearMap<S>(model_.unmixing(), model_.mixing(), unfiltered_mean);
     }
-    std::cout << fit.report << std::flush;
     if (try_convolutive_fit(fit.report)) return;
+    std::cout << fit.report << std::flush;
     for (const Index index : fit.report.left_out) is_excluded_[index] = true;
     result_.report = std::move(fit.report);
     check_removed_components(options_, model_.outputs());
@@ -227,7 +229,8 @@ private:
   /// Under the default method, separates audio by `iva` if `report` calls for that and the
   /// recording is long enough. Returns whether it has.
   bool try_convolutive_fit(const nisica::IcaReport& report) {
-    const std::string reason = describe_interference(report);
+    const std::string reason = describe_interference(
+        report, static_cast<double>(recording_.sample_count) / recording_.sample_rate);
     if (reason.empty() || options_.method != "default" || options_.has_ica_options ||
         identify_format(options_.input_path) != FileFormat::audio)
       return false;

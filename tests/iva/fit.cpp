@@ -70,7 +70,8 @@ TEST_CASE("the alignment repairs swapped bands") {
   }
 }
 
-TEST_CASE("iva gives the same bits on any thread count, and the same sources in any units") {
+TEST_CASE("iva gives the same bits on any thread count, and the same sources in any unit and with "
+          "any offset") {
   const Room room({.source_count = 3});
   const auto fit = [&](int threads, std::int64_t seed) {
     return iva(room.x, LowRankVariance{}, IterativeProjection{},
@@ -80,7 +81,7 @@ TEST_CASE("iva gives the same bits on any thread count, and the same sources in 
   CHECK(fit(1, 0) == fit(3, 0));
   CHECK(fit(1, 0) != fit(1, 1));
   const Matrix<double> expected = iva(room.x, room_options).model.forward(room.x);
-  const Matrix<double> scaled = Eigen::Vector3d(1e200, 1e190, 1e180).asDiagonal() * room.x;
+  const Matrix<double> scaled = 1e200 * (room.x.array() + 5);
   CHECK(support::compute_max_abs_difference(iva(scaled, room_options).model.forward(scaled) / 1e200,
                                             expected) < 1e-2);
   const Matrix<float> single = room.x.cast<float>();
@@ -134,6 +135,11 @@ TEST_CASE("iva tolerates silence, clipping, and silent or duplicated microphones
   CHECK_THROWS_INVALID_INPUT(iva(x(std::vector{0, 2}, detail::all_indices)),
                              "mono that was saved as stereo");
   CHECK(separate_room(room, room.x.cwiseMin(2).cwiseMax(-2)) > 6);
+  x.row(3) = 3e-5 * Random(1).gaussian(1, x.cols());
+  x = (x * 32'768).array().round() / 32'768;
+  CHECK(iva(x, room_options).report.rank == 2);
+  CHECK(separate_room(room, x) > 10);
+  CHECK_THROWS_INVALID_INPUT(iva(x, {.microphone = 3}), "60 dB below");
   room.x.middleCols(6000, 9000).setZero();
   room.images.middleCols(6000, 9000).setZero();
   CHECK(separate_room(room, room.x) > 10);

@@ -175,6 +175,12 @@ TEST_CASE("the default method separates reverberant audio by iva, and a mixed on
   CHECK(ProgramRun(PROGRAM, {input_path, "--method", "iva", "--high-pass", "1"})
             .has_error("must not be combined"));
 
+  Matrix<double> with_dead_channel(3, room.x.cols());
+  with_dead_channel << 0.01 + 3e-5 * Random(1).gaussian(1, room.x.cols()).array(), room.x;
+  const ProgramRun dead_run(PROGRAM,
+                            {write_audio("dead.wav", with_dead_channel, 1000), "--method", "iva"});
+  CHECK(room.compute_min_ratio(load_output(dead_run, "sources.npy")) > 10);
+
   const Matrix<double> mixed = Matrix<double>{{1, 0.5}, {0.7, 1}}.lazyProduct(room.images);
   const ProgramRun instantaneous(PROGRAM,
                                  {write_audio("mixed.wav", mixed, 1000), "--stability-runs", "0"});

@@ -47,6 +47,7 @@ struct Room {
           const double gain = k == 0 ? 1 : 0.25 * random.normal();
           image.tail(length - delay) += gain * signal.head(length - delay);
         }
+        image.array() -= image.mean();
         x.row(microphone) += image;
         if (microphone == 0) images.row(source) = image;
       }

@@ -49,9 +49,10 @@ public:
     return {unmixing_, mixing_, get_frame_length(), get_hop_length(), microphone};
   }
 
-  /// Maps `x` (microphones x samples) to each source as it sounds at get_microphone(). Beside `x`
-  /// and the result, its memory does not grow with the length. Throws InvalidInput for another row
-  /// count, if a value is not finite, or if the model has no frame length.
+  /// Maps `x` (microphones x samples) to each source as it sounds at get_microphone(), without the
+  /// means. Beside `x` and the result, its memory does not grow with the length. Throws
+  /// InvalidInput for another row count, if a value is not finite, or if the model has no frame
+  /// length.
   template <MatrixExpression X, class T = typename X::Scalar>
     requires RealScalar<T>
   Matrix<T> forward(const X& x, ThreadCount threads = {}) const {

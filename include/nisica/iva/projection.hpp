@@ -63,17 +63,15 @@ inline void regress_block(const IvaSolver& solver, Index block, BinFilters& filt
   }
 }
 
-/// Returns the filters for microphones with these `peaks`, with the sources sorted by their power
-/// at `microphone`.
+/// Returns the filters for spectra that were divided by `scale`, with the sources sorted by their
+/// power at `microphone`.
 inline BinFilters project_back(const ExecutionContext& context, const IvaSolver& solver,
-                               const SpectraWhitener& whitener, const Vector<double>& peaks,
-                               Index microphone) {
+                               const SpectraWhitener& whitener, double scale, Index microphone) {
   const BlockedSpectra& spectra = solver.get_spectra();
   const Index n = spectra.get_channel_count();
   const Index length = 1 + solver.get_tap_count();
   const std::vector<Matrix<Complex>> empty(static_cast<std::size_t>(spectra.get_bin_count()));
   BinFilters filters{empty, empty};
-  const Vector<double> factors = invert_positive(peaks);
   const auto for_each_bin = [&](Index block, const auto& visit) {
     for (Index bin = block * block_width; bin < block * block_width + spectra.count_bins(block);
          ++bin)
@@ -91,15 +89,16 @@ inline BinFilters project_back(const ExecutionContext& context, const IvaSolver&
   context.for_each(spectra.get_block_count(), [&](Index block) {
     for_each_bin(block, [&](Index bin, Matrix<Complex>& w, Matrix<Complex>& a) {
       const Matrix<Complex> whitening = whitener.compute_whitening(bin, n);
-      w = make_matrix<Complex>(n, peaks.size() * length, [&](Index k, Index j) {
-        const auto [delay, m] = std::div(j, peaks.size());
+      const Index microphone_count = whitening.cols();
+      w = make_matrix<Complex>(n, microphone_count * length, [&](Index k, Index j) {
+        const auto [delay, m] = std::div(j, microphone_count);
         Complex sum = 0;
         for (Index i = 0; i < n; ++i)
           sum += multiply_finite(w(order[k], delay * n + i), whitening(i, m));
-        return factors(m) * sum;
+        return sum / scale;
       });
-      a = make_matrix<Complex>(peaks.size(), n * length, [&](Index m, Index j) {
-        return peaks(m) * a(m, j - j % n + order[j % n]);
+      a = make_matrix<Complex>(microphone_count, n * length, [&](Index m, Index j) {
+        return scale * a(m, j - j % n + order[j % n]);
       });
     });
   });

@@ -15,7 +15,6 @@ namespace nisica::detail {
 /// The principal components of each bin, scaled to unit variance. Those that a bin lacks are zero.
 class SpectraWhitener {
 public:
-  /// Each channel of `spectra` must have a peak of at most about 1 in its signal.
   SpectraWhitener(const ExecutionContext& context, const BlockedSpectra& spectra)
       : decompositions_(static_cast<std::size_t>(spectra.get_bin_count())),
         ranks_(decompositions_.size()) {
@@ -40,8 +39,6 @@ public:
     return ranks[ranks.size() * 9 / 10];
   }
 
-  Index get_rank(Index bin) const { return ranks_[bin]; }
-
   /// Maps the first `dimension` white components to the channels.
   Matrix<Complex> compute_coloring(Index bin, Index dimension) const {
     return scale_axes(bin, dimension, 0.5);
@@ -51,16 +48,63 @@ public:
     return compute_adjoint(scale_axes(bin, dimension, -0.5));
   }
 
-  BlockedSpectra whiten(const ExecutionContext& context, const BlockedSpectra& spectra,
-                        Index dimension) const {
+  /// Whether a component is both weak and stationary over all bins. A weak one of closely spaced
+  /// microphones varies with the sources, and a stationary source is not weak.
+  bool is_noise_floor(const ExecutionContext& context, const BlockedSpectra& spectra,
+                      Index component) const {
+    constexpr double max_relative_power = 1e-4;
+    constexpr double max_excess = 0.5; // speech has several times this
+    double first_power = 0;
+    double power = 0;
+    for (const auto& [values, vectors] : decompositions_) {
+      first_power += values(0);
+      power += values(component);
+    }
+    if (power > max_relative_power * first_power) return false;
+    const BlockedSpectra white = whiten(context, spectra, component, component + 1);
+    Excess total;
+    for (Index block = 0; block < white.get_block_count(); ++block)
+      add_excess(white, block, component, total);
+    return total.sum < max_excess * total.bin_count;
+  }
+
+  /// The sum over bins of E |x|⁴ / (rank (rank + 1)) − 1, which is 0 for stationary Gaussian noise.
+  struct Excess {
+    double sum = 0;
+    double bin_count = 0;
+  };
+
+  /// Adds one block of `white`, which holds the components from `first` on.
+  void add_excess(const BlockedSpectra& white, Index block, Index first, Excess& excess) const {
+    const BlockChannels channels = white.list_channels(block);
+    for (Index lane = 0; lane < white.count_bins(block); ++lane) {
+      const auto rank = static_cast<double>(
+          std::min(ranks_[block * block_width + lane] - first, white.get_channel_count()));
+      if (rank <= 0) continue;
+      double sum = 0;
+      for (Index frame = 0; frame < white.get_frame_count(); ++frame) {
+        double power = 0;
+        for (const BlockEntry<float>* frames : channels)
+          power += std::norm(frames[frame].get(lane));
+        sum += power * power;
+      }
+      excess.sum += sum / (static_cast<double>(white.get_frame_count()) * rank * (rank + 1)) - 1;
+      ++excess.bin_count;
+    }
+  }
+
+  /// The components from `first` to before `last`.
+  BlockedSpectra whiten(const ExecutionContext& context, const BlockedSpectra& spectra, Index first,
+                        Index last) const {
+    const Index dimension = last - first;
     const Index channel_count = spectra.get_channel_count();
     BlockedSpectra white(dimension, spectra.get_bin_count(), spectra.get_frame_count());
     context.for_each(spectra.get_block_count(), [&](Index block) {
       BlockMatrix factors(static_cast<std::size_t>(dimension * channel_count));
       for (Index lane = 0; lane < spectra.count_bins(block); ++lane) {
-        const Matrix<Complex> whitening = compute_whitening(block * block_width + lane, dimension);
+        const Matrix<Complex> whitening = compute_whitening(block * block_width + lane, last);
         for (Index i = 0; i < std::ssize(factors); ++i)
-          factors[i].set(lane, whitening(i / channel_count, i % channel_count));
+          factors[i].set(lane, whitening(first + i / channel_count, i % channel_count));
       }
       for (Index row = 0; row < dimension; ++row) {
         write_combination(spectra.list_channels(block), spectra.get_frame_count(),
@@ -103,24 +147,9 @@ inline Index count_informative_blocks(const BlockedSpectra& white,
   constexpr double significance = 8;
   const auto frame_count = static_cast<double>(white.get_frame_count());
   for (Index block = white.get_block_count() - 1; block >= 0; --block) {
-    const BlockChannels channels = white.list_channels(block);
-    double excess = 0;
-    double bin_count = 0;
-    for (Index lane = 0; lane < white.count_bins(block); ++lane) {
-      const auto rank = static_cast<double>(
-          std::min(whitener.get_rank(block * block_width + lane), white.get_channel_count()));
-      if (rank == 0) continue;
-      double sum = 0; // for Gaussian noise, E |x|⁴ = rank (rank + 1)
-      for (Index frame = 0; frame < white.get_frame_count(); ++frame) {
-        double power = 0;
-        for (const BlockEntry<float>* frames : channels)
-          power += std::norm(frames[frame].get(lane));
-        sum += power * power;
-      }
-      excess += sum / (frame_count * rank * (rank + 1)) - 1;
-      ++bin_count;
-    }
-    if (excess > significance * std::sqrt(bin_count / frame_count)) return block + 1;
+    SpectraWhitener::Excess excess;
+    whitener.add_excess(white, block, 0, excess);
+    if (excess.sum > significance * std::sqrt(excess.bin_count / frame_count)) return block + 1;
   }
   return white.get_block_count();
 }

@@ -4,11 +4,9 @@
 #include <nisica/core/error.hpp>
 #include <nisica/core/function.hpp>
 #include <nisica/core/matrix.hpp>
-#include <nisica/kernel/vector_operations.hpp>
 #include <nisica/parallel/execution_context.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <concepts>
 #include <span>
 #include <vector>
@@ -59,6 +57,8 @@ struct SignalView {
   Index sample_count;
   Index signal_stride;
   Index sample_stride;
+  /// Null, or one value per signal that is subtracted from its samples.
+  const double* offsets = nullptr;
 
   /// Writes the samples of one signal from `first` on to `values`. Those outside it are zero.
   void read_samples(Index signal, Index first, std::span<double> values) const {
@@ -67,10 +67,11 @@ struct SignalView {
     const Index offset = signal * signal_stride + first * sample_stride;
     std::fill(values.begin(), values.begin() + begin, 0.0);
     std::fill(values.begin() + end, values.end(), 0.0);
+    const double mean = offsets != nullptr ? offsets[signal] : 0;
     for (Index i = begin; floats != nullptr && i < end; ++i)
-      values[i] = floats[offset + i * sample_stride];
+      values[i] = floats[offset + i * sample_stride] - mean;
     for (Index i = begin; doubles != nullptr && i < end; ++i)
-      values[i] = doubles[offset + i * sample_stride];
+      values[i] = doubles[offset + i * sample_stride] - mean;
   }
 };
 
@@ -88,27 +89,6 @@ auto visit_signal_rows(const X& x, const Function& function) {
       view.doubles = x.data();
     }
     return function(view);
-  }
-}
-
-/// Calls `visit(signal, first, peak)` with the largest magnitude in each run of `run_length`
-/// samples of each signal. Throws InvalidInput at a value that is not finite.
-inline void visit_peaks(const char* function_name, const SignalView& signals, Index run_length,
-                        FunctionRef<void(Index signal, Index first, double peak)> visit) {
-  std::vector<double> samples(static_cast<std::size_t>(run_length));
-  for (Index first = 0; first < signals.sample_count; first += run_length) {
-    for (Index signal = 0; signal < signals.signal_count; ++signal) {
-      signals.read_samples(signal, first, samples);
-      const auto [peak, sum] = measure_magnitudes(samples);
-      for (Index i = 0; !std::isfinite(sum) && i < run_length; ++i) {
-        check_argument(std::isfinite(samples[i]), function_name, ": the value ", samples[i],
-                       " at microphone ", signal, ", sample ", first + i,
-                       " (zero-based) must be finite");
-      }
-      check_argument(peak < 1e290, function_name, ": the magnitude ", peak, " at microphone ",
-                     signal, " must be below 1e290");
-      visit(signal, first, peak);
-    }
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <nisica/iva/fit.hpp>
 #include <nisica/iva/projection.hpp>
+#include <nisica/iva/signal_summary.hpp>
 #include <nisica/iva/solver.hpp>
 #include <nisica/iva/whitened_spectra.hpp>
 
@@ -69,17 +70,17 @@ inline void validate_iva_arguments(Index microphone_count, Index column_count,
 /// each bin's matrix. The result is 2ᵏ or 3 · 2ᵏ.
 inline Index select_frame_length(double sample_rate, Index sample_count, Index source_count) {
   constexpr double duration = 0.5;
-  constexpr double frames_per_source = 4; // that do not overlap
+  const auto n = static_cast<double>(source_count);
+  const double min_frame_count = std::max(4 * n, 1.5 * n * n); // that do not overlap
   const double length =
-      std::min(duration * sample_rate, static_cast<double>(sample_count) /
-                                           (frames_per_source * static_cast<double>(source_count)));
+      std::min(duration * sample_rate, static_cast<double>(sample_count) / min_frame_count);
   // The factor rounds to the nearest such length, where the next statement rounds down.
   const auto limit = static_cast<std::size_t>(std::clamp(1.2 * length, 16.0, 65536.0));
   const std::size_t power = std::bit_floor(limit);
   return static_cast<Index>(limit >= power + power / 2 ? power + power / 2 : power);
 }
 
-/// Reads up to `max_frame_count` frames, with each microphone divided by its peak.
+/// Reads up to `max_frame_count` frames, divided by the largest peak.
 inline BlockedSpectra read_spectra(const ExecutionContext& context, const IvaInput& input,
                                    FrameReader read_frames, Index max_frame_count) {
   std::vector<Index> frames(
@@ -90,11 +91,12 @@ inline BlockedSpectra read_spectra(const ExecutionContext& context, const IvaInp
     frames[i] = input.frames[i + (input.frames.size() - frames.size()) *
                                      (2 * (i / run_length) + 1) / (2 * run_count)];
   BlockedSpectra spectra(input.peaks.size(), input.bin_count, std::ssize(frames));
-  const Vector<double> factors = invert_positive(input.peaks);
+  const double factor = 1 / find_max(input.peaks);
+  const Index microphone_count = input.peaks.size();
   constexpr Index task_size = FrameTransform::task_size;
-  context.for_each(ceil_divide(std::ssize(frames), task_size) * factors.size(), [&](Index task) {
-    const Index microphone = task % factors.size();
-    const Index first = task / factors.size() * task_size;
+  context.for_each(ceil_divide(std::ssize(frames), task_size) * microphone_count, [&](Index task) {
+    const Index microphone = task % microphone_count;
+    const Index first = task / microphone_count * task_size;
     const Matrix<Complex> values = read_frames(
         microphone,
         std::span(frames).subspan(first, std::min(task_size, std::ssize(frames) - first)));
@@ -103,8 +105,7 @@ inline BlockedSpectra read_spectra(const ExecutionContext& context, const IvaInp
       for (Index t = 0; t < values.cols(); ++t) {
         BlockEntry<float>& entry = spectra.get_frames(block, microphone)[first + t];
         const Complex* const bins = &values(block * block_width, t);
-        for (Index lane = 0; lane < count; ++lane)
-          entry.set(lane, factors(microphone) * bins[lane]);
+        for (Index lane = 0; lane < count; ++lane) entry.set(lane, factor * bins[lane]);
       }
     }
   });
@@ -113,11 +114,13 @@ inline BlockedSpectra read_spectra(const ExecutionContext& context, const IvaInp
 
 /// Returns the source count, given the number of independent microphones.
 inline Index select_source_count(const IvaInput& input, Index rank, const IvaOptions& options) {
+  constexpr double min_relative_peak = 1e-3; // a dead input still has a few steps of noise
   const Index source_count = options.source_count > 0 ? options.source_count : rank;
   const Index min_rank = std::max<Index>(source_count, 2);
   for (Index m = 0; m < input.peaks.size(); ++m) {
-    check_argument(input.peaks(m) > 0 || (rank >= min_rank && m != options.microphone),
-                   "iva: microphone ", m, " must not be silent",
+    check_argument(input.peaks(m) > min_relative_peak * find_max(input.peaks) ||
+                       (rank >= min_rank && m != options.microphone),
+                   "iva: microphone ", m, " must not be silent, or over 60 dB below another",
                    rank >= min_rank ? "; choose another IvaOptions::microphone" : "");
   }
   check_argument(
@@ -147,16 +150,21 @@ inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
   const SpectraWhitener whitener(context, spectra);
   IvaReport report;
   report.rank = whitener.compute_rank();
+  // Rounding gives a copied or dead channel a component of its own.
+  while (options.source_count == 0 && report.rank > 1 &&
+         whitener.is_noise_floor(context, spectra, report.rank - 1))
+    --report.rank;
   const Index source_count = select_source_count(input, report.rank, options);
   check_frame_count(source_count);
-  spectra = whitener.whiten(context, spectra, source_count);
+  spectra = whitener.whiten(context, spectra, 0, source_count);
   spectra.truncate(count_informative_blocks(spectra, whitener));
 
   IvaSolver solver(context, spectra, options.seed);
   for (const IvaStage& stage : schedule) {
     if (!solver.run_stage(stage, monitor, &stage == &schedule.back())) break;
   }
-  BinFilters filters = project_back(context, solver, whitener, input.peaks, options.microphone);
+  BinFilters filters =
+      project_back(context, solver, whitener, find_max(input.peaks), options.microphone);
   append_unfitted_bins(filters, input.bin_count, options.microphone);
   IvaModel model(std::move(filters.unmixing), std::move(filters.mixing),
                  input.geometry.frame_length, input.geometry.hop_length, options.microphone);
@@ -174,34 +182,27 @@ NISICA_FUNCTION IvaFit fit_iva_to_signals(const SignalView& signals,
   const auto [microphone_count, sample_count] =
       std::pair(signals.signal_count, signals.sample_count);
   validate_iva_arguments(microphone_count, sample_count, schedule, options);
-  constexpr Index run_length = 256; // the resolution at which silence is found
-  Vector<double> peaks = make_constant_vector(microphone_count, 0);
-  std::vector<bool> has_sound(static_cast<std::size_t>(ceil_divide(sample_count, run_length)));
-  visit_peaks("iva", signals, run_length, [&](Index microphone, Index first, double peak) {
-    peaks(microphone) = std::max(peaks(microphone), peak);
-    if (peak > 0) has_sound[first / run_length] = true;
-  });
-  const Index sound_count =
-      std::min(sample_count, run_length * std::ranges::count(has_sound, true));
+  const SignalSummary summary("iva", signals);
   const Index length =
       options.frame_length != 0
           ? options.frame_length
-          : select_frame_length(options.sample_rate, sound_count,
+          : select_frame_length(options.sample_rate, summary.sound_count,
                                 options.source_count > 0 ? options.source_count : microphone_count);
   const FrameGeometry geometry{length, options.hop_length != 0 ? options.hop_length : length / 4};
   geometry.validate("iva");
   const Index hop = geometry.hop_length;
-  IvaInput input{std::move(peaks), geometry.get_bin_count(), {}, geometry};
+  IvaInput input{summary.peaks, geometry.get_bin_count(), {}, geometry};
   // A frame across either end has a step, which leaks into every bin.
   for (Index frame = ceil_divide(length, hop) - 1; (frame + 1) * hop <= sample_count; ++frame) {
-    if (has_sound[(geometry.get_first_sample(frame) + length / 2) / run_length])
+    if (summary
+            .has_sound[(geometry.get_first_sample(frame) + length / 2) / SignalSummary::run_length])
       input.frames.push_back(frame);
   }
   const FrameTransform transform(geometry);
   return fit_iva(
       input,
       [&](Index microphone, std::span<const Index> frames) {
-        return transform.analyze_frames(signals, microphone, frames);
+        return transform.analyze_frames(summary.center(signals), microphone, frames);
       },
       schedule, options);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/iva/model.hpp>
+#include <nisica/iva/signal_summary.hpp>
 #include <nisica/linalg/entries.hpp>
 
 #include <cmath>
@@ -65,8 +66,7 @@ NISICA_FUNCTION void IvaModel::check_input(Index rows, Index cols) const {
 
 NISICA_FUNCTION void IvaModel::filter_signals(const detail::SignalView& signals,
                                               detail::SampleWriter write, int threads) const {
-  detail::visit_peaks("IvaModel::forward", signals, get_frame_length(),
-                      [](Index, Index, double) {});
+  const detail::SignalSummary summary("IvaModel::forward", signals);
   const detail::FrameTransform transform(geometry_);
   const auto compute_spectra = [&](std::span<const Index> frames) {
     const Index earlier_count = 2 * tap_count_;
@@ -74,7 +74,7 @@ NISICA_FUNCTION void IvaModel::filter_signals(const detail::SignalView& signals,
     std::iota(inputs.begin(), inputs.end(), frames[0] - earlier_count);
     Spectra<Complex> spectra(static_cast<std::size_t>(signals.signal_count));
     for (Index m = 0; Matrix<Complex> & spectrum : spectra)
-      spectrum = transform.analyze_frames(signals, m++, inputs);
+      spectrum = transform.analyze_frames(summary.center(signals), m++, inputs);
     spectra = forward(spectra);
     for (Matrix<Complex>& spectrum : spectra)
       spectrum = Matrix<Complex>(spectrum.rightCols(std::ssize(frames)));

@@ -231,11 +231,20 @@ NISICA_FUNCTION void LowRankVariance::initialize_factors(const Spectrogram& powe
   bases_ = detail::make_matrix<float>(detail::round_up(powers.rows(), detail::max_batch_size),
                                       rank_, draw_factor);
   activations_ = detail::make_matrix<float>(rank_, powers.cols(), draw_factor);
+  // An earlier stage leaves each bin at a scale of its own.
+  std::vector<double> means(static_cast<std::size_t>(powers.rows()));
+  for (Index frame = 0; frame < powers.cols(); ++frame) {
+    for (Index bin = 0; bin < powers.rows(); ++bin) means[bin] += powers(bin, frame);
+  }
+  for (Index k = 0; k < rank_; ++k) {
+    for (Index bin = 0; bin < powers.rows(); ++bin)
+      bases_(bin, k) *= static_cast<float>(means[bin] / static_cast<double>(rank_ * powers.cols()));
+  }
 }
 
 NISICA_FUNCTION double LowRankVariance::compute_weights(Spectrogram powers, Random& random) {
   // Each step halves the logarithm of a factor's error at best.
-  constexpr int first_step_count = 5;
+  constexpr int first_step_count = 20;
   const bool is_first_call =
       activations_.cols() != powers.cols() ||
       bases_.rows() != detail::round_up(powers.rows(), detail::max_batch_size);
