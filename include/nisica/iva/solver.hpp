@@ -243,6 +243,7 @@ private:
 
   void align_bands() {
     std::vector<Spectrogram> powers;
+    powers.reserve(static_cast<std::size_t>(size_));
     for (Index k = 0; k < size_; ++k) powers.push_back(get_powers(k));
     const BandAlignment alignment(powers);
     context_.for_each(spectra_.get_block_count(), [&](Index block) {

@@ -18,7 +18,7 @@ concept SplineMarginal = std::same_as<M, LogSpline> || std::same_as<M, ComplexLo
 /// A score needs more smoothing than a density. Without a limit on the scale, the likelihood of a
 /// real source would be unbounded.
 inline ComplexLogSplineEstimator make_ica_estimator(ComplexLogSplineEstimator /*estimator*/) {
-  return {.complexity_cost = 6, .min_scale = 0.02, .bandwidth_factor = 1.25};
+  return {.complexity_cost = 6, .min_scale = 0.05, .bandwidth_factor = 1.25};
 }
 
 /// Overwrites row `row` of `tile` with the score of −`weight` · log p, and adds the requested sums

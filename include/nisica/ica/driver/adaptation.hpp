@@ -106,6 +106,7 @@ NISICA_COLD bool adapt_contrast(BasicAdaptive<S>& contrast, const WhitenedData<S
   std::vector<M> models;
   std::vector<const M*> pointers;
   models.reserve(rows.size());
+  pointers.reserve(rows.size());
   for (const Index row : rows)
     pointers.push_back(&models.emplace_back(contrast.marginals[row].value_or(M{})));
   if constexpr (ComplexScalar<S>) {

@@ -49,7 +49,7 @@ inline float* get_frame(Spectrogram& powers, Index frame) {
 
 /// Gives all bins of a frame one weight. `compute_terms(mean_power)` returns the loss and the
 /// weight.
-inline double weigh_frames(Spectrogram powers, std::array<double, 2> (*compute_terms)(double)) {
+inline double weigh_frames(Spectrogram& powers, std::array<double, 2> (*compute_terms)(double)) {
   return dispatch_simd([&]<class Target>(Target) {
     using B = Batch<float, Target>;
     const Index bin_count = powers.rows();

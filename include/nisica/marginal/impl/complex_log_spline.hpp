@@ -178,7 +178,8 @@ NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
   };
   const CorrectionSearch search{trim_grid(sums.subspan(grid_offset), factor),
                                 {make_base(radials[0]), make_base(radials[1])},
-                                sample_count};
+                                sample_count,
+                                previous.histogram_frame_.dither > 0};
   CorrectionSearch::Result best;
   if (previous.is_elliptical()) {
     best = search.scan_levels();

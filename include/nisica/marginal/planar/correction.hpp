@@ -108,7 +108,7 @@ private:
   /// The rows of `input` are `row_stride` apart, and the kernel's taps `tap_stride`.
   static void convolve(double bandwidth, const float* input, Index row_stride, Index tap_stride,
                        float* output) {
-    const int radius = std::min(static_cast<int>(3 * bandwidth + 0.5), max_radius);
+    const int radius = std::min(static_cast<int>(std::lround(3 * bandwidth)), max_radius);
     std::array<float, max_radius + 1> weights{};
     for (int k = 0; k <= radius; ++k) weights[k] = static_cast<float>(compute_weight(bandwidth, k));
     dispatch_simd([&]<class Target>(Target) {
@@ -185,9 +185,13 @@ public:
   GridValues observed;
   std::array<Base, 2> bases;
   double sample_count;
+  /// The minor axis has dither, so it gets the widest kernel. The samples lie on a line, where any
+  /// ripple of that noise would determine the curvature.
+  bool is_dithered;
 
   /// Replaces `best` if `smoothing` is better, and returns whether it is.
-  bool try_smoothing(const Smoothing& smoothing, Result& best) const {
+  bool try_smoothing(Smoothing smoothing, Result& best) const {
+    if (is_dithered) smoothing.levels[1] = Smoothing::max_levels[1];
     const double log_likelihood =
         bases[smoothing.get_base_index()].log_likelihood + compute_gain(smoothing);
     if (!(log_likelihood > best.log_likelihood)) return false;

@@ -114,7 +114,7 @@ struct PlanarFrame {
     constexpr double gaussian_deviation = 1.18; // in units of its Student-t scale
     const double major = std::max(major_scale, min_scale);
     const double minor = std::max(minor_scale, min_scale);
-    const double filled_fraction = std::min(minor_scale / minor * (major / major_scale), 1.0);
+    const double filled_fraction = std::min((minor_scale / minor) / (major_scale / major), 1.0);
     return {location, direction, major, minor,
             gaussian_deviation * std::sqrt(1 - filled_fraction * filled_fraction)};
   }

@@ -55,7 +55,7 @@ struct PlanarGrid {
 
 class SplineSurface {
   /// The coefficients have a border of zeros, one node wide.
-  static constexpr int stride = PlanarGrid::size + 2;
+  static constexpr Index stride = PlanarGrid::size + 2;
 
 public:
   /// The constant 0.
