@@ -12,6 +12,17 @@
 #define NISICA_FUNCTION inline
 #endif
 
+/// Makes a function a template, so that a program which does not call it does not instantiate the
+/// kernels that it calls. Its callers need the same. The other two replace NISICA_FUNCTION.
+#define NISICA_LAZY template <class = void>
+#ifdef NISICA_COMPILED
+#define NISICA_LAZY_DECLARATION
+#define NISICA_LAZY_DEFINITION
+#else
+#define NISICA_LAZY_DECLARATION NISICA_LAZY
+#define NISICA_LAZY_DEFINITION template <class>
+#endif
+
 /// For a function that runs a few times per call of the library. It is optimized for size, which
 /// takes less time. So is the code around a call of it, so it must not be called beside a loop over
 /// samples, or directly by a user's code.

@@ -22,7 +22,7 @@ namespace nisica::detail {
 class BandAlignment {
 public:
   /// Finds the orders for the outputs with these `powers`.
-  explicit BandAlignment(const std::vector<Spectrogram>& powers)
+  NISICA_LAZY explicit BandAlignment(const std::vector<Spectrogram>& powers)
       : source_count_(std::ssize(powers)) {
     // Most of the power of speech is in its lowest harmonics, which are a few bins wide.
     constexpr Index bands_per_neper = 32;

@@ -153,8 +153,8 @@ NISICA_INLINE void add_products(const BlockChannels& channels, Index first, Inde
 }
 
 /// Writes Σⱼ factors[j] xⱼ to `output`, computed in double precision.
-inline void write_combination(const BlockChannels& channels, Index frame_count,
-                              const BlockEntry<double>* factors, BlockEntry<float>* output) {
+NISICA_LAZY void write_combination(const BlockChannels& channels, Index frame_count,
+                                   const BlockEntry<double>* factors, BlockEntry<float>* output) {
   dispatch_simd([&]<class Target>(Target) {
     combine_channels<double, Target>(channels, frame_count, factors,
                                      [output](Index frame, Index lane, const auto& y)
@@ -163,7 +163,7 @@ inline void write_combination(const BlockChannels& channels, Index frame_count,
 }
 
 /// The lower triangle of the mean of x xᴴ, computed in double precision.
-inline BlockMatrix compute_block_covariance(const BlockChannels& channels, Index frame_count) {
+NISICA_LAZY BlockMatrix compute_block_covariance(const BlockChannels& channels, Index frame_count) {
   const std::vector<float> weights(static_cast<std::size_t>(frame_count * block_width), 1);
   BlockMatrix sums(channels.size() * channels.size());
   dispatch_simd([&]<class Target>(Target) {

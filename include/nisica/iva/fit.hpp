@@ -17,20 +17,19 @@ concept IvaData =
     std::same_as<X, Spectra<std::complex<float>>>;
 
 /// The stages of a fit that names no model.
-NISICA_FUNCTION std::vector<IvaStage> make_default_iva_schedule();
+NISICA_LAZY_DECLARATION std::vector<IvaStage> make_default_iva_schedule();
 
 namespace detail {
 
-NISICA_FUNCTION IvaFit fit_iva_to_signals(const SignalView& signals,
-                                          const std::vector<IvaStage>& schedule,
-                                          const IvaOptions& options);
+NISICA_LAZY_DECLARATION IvaFit fit_iva_to_signals(const SignalView& signals,
+                                                  const std::vector<IvaStage>& schedule,
+                                                  const IvaOptions& options);
 
 /// `read_frame(microphone, frame, values)` writes one frame's bins.
-NISICA_FUNCTION IvaFit fit_iva_to_spectra(Index microphone_count, Index bin_count,
-                                          Index frame_count,
-                                          FunctionRef<void(Index, Index, Complex*)> read_frame,
-                                          const std::vector<IvaStage>& schedule,
-                                          const IvaOptions& options);
+NISICA_LAZY_DECLARATION IvaFit
+fit_iva_to_spectra(Index microphone_count, Index bin_count, Index frame_count,
+                   FunctionRef<void(Index, Index, Complex*)> read_frame,
+                   const std::vector<IvaStage>& schedule, const IvaOptions& options);
 
 } // namespace detail
 

@@ -106,8 +106,8 @@ private:
   }
 
   NISICA_FUNCTION void check_input(Index rows, Index cols) const;
-  NISICA_FUNCTION void filter_signals(const detail::SignalView& signals, detail::SampleWriter write,
-                                      int threads) const;
+  NISICA_LAZY_DECLARATION void filter_signals(const detail::SignalView& signals,
+                                              detail::SampleWriter write, int threads) const;
 
   std::vector<Matrix<Complex>> unmixing_;
   std::vector<Matrix<Complex>> mixing_;

@@ -21,7 +21,7 @@ struct BinFilters {
 /// Sets the filters of one block's bins, for the white channels and outputs of unit variance. The
 /// mixing matrix is the regression of the channels on the outputs and their delayed copies. Without
 /// taps that is the inverse, and with them it restores the reverberation.
-inline void regress_block(const IvaSolver& solver, Index block, BinFilters& filters) {
+NISICA_LAZY void regress_block(const IvaSolver& solver, Index block, BinFilters& filters) {
   constexpr double ridge = 1e-9; // for a bin that lacks some components
   const BlockedSpectra& spectra = solver.get_spectra();
   const BlockMatrix& unmixing = solver.get_unmixing(block);
@@ -65,8 +65,9 @@ inline void regress_block(const IvaSolver& solver, Index block, BinFilters& filt
 
 /// Returns the filters for spectra that were divided by `scale`, with the sources sorted by their
 /// power at `microphone`.
-inline BinFilters project_back(const ExecutionContext& context, const IvaSolver& solver,
-                               const SpectraWhitener& whitener, double scale, Index microphone) {
+NISICA_LAZY BinFilters project_back(const ExecutionContext& context, const IvaSolver& solver,
+                                    const SpectraWhitener& whitener, double scale,
+                                    Index microphone) {
   const BlockedSpectra& spectra = solver.get_spectra();
   const Index n = spectra.get_channel_count();
   const Index length = 1 + solver.get_tap_count();

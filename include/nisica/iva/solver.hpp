@@ -53,7 +53,7 @@ public:
   const BlockMatrix& get_unmixing(Index block) const { return unmixing_[block]; }
 
   /// Returns false if the callback has cancelled the fit. The last stage also evaluates its result.
-  bool run_stage(const IvaStage& stage, ProgressMonitor& monitor, bool is_last) {
+  NISICA_LAZY bool run_stage(const IvaStage& stage, ProgressMonitor& monitor, bool is_last) {
     const auto [iteration_count, aligns_bands, tap_count] = stage.options_;
     set_tap_count(tap_count);
     if (aligns_bands) align_bands();
@@ -79,7 +79,7 @@ private:
   }
 
   /// New taps are zero. Also computes the powers.
-  void set_tap_count(Index requested_count) {
+  NISICA_LAZY void set_tap_count(Index requested_count) {
     // With fewer frames per coefficient, the prediction fits the source itself.
     constexpr Index frames_per_coefficient = 3;
     const Index max_width =
@@ -119,7 +119,7 @@ private:
   }
 
   /// Computes the sources' powers, and the sum of log |det W|².
-  void measure_block(Index block) {
+  NISICA_LAZY void measure_block(Index block) {
     Batch<double> sum = 0;
     for (Index lane = 0; lane < spectra_.count_bins(block); lane += Entry::size) {
       const BinMatrix w = load_unmixing(block, lane);
@@ -157,7 +157,7 @@ private:
 
   /// For each source, the lower triangle of the mean of weight · (x xᴴ + ε I), where x includes the
   /// earlier frames.
-  std::vector<BlockMatrix> compute_covariances(Index block) {
+  NISICA_LAZY std::vector<BlockMatrix> compute_covariances(Index block) {
     constexpr Index tile_length = 64; // its spectra and weights stay in the L1 cache
     const Index frame_count = spectra_.get_frame_count();
     const BlockChannels channels = spectra_.list_channels(block, get_tap_count());
@@ -216,7 +216,7 @@ private:
     return errors;
   }
 
-  void update_block(Index block, const IvaStage& stage) {
+  NISICA_LAZY void update_block(Index block, const IvaStage& stage) {
     const std::vector<BlockMatrix> covariances = compute_covariances(block);
     std::vector<BinMatrix> errors(static_cast<std::size_t>(size_), BinMatrix(size_));
     std::vector<BinMatrix::Row> predictors(static_cast<std::size_t>(size_ * size_));
@@ -241,7 +241,7 @@ private:
     }
   }
 
-  void align_bands() {
+  NISICA_LAZY void align_bands() {
     std::vector<Spectrogram> powers;
     powers.reserve(static_cast<std::size_t>(size_));
     for (Index k = 0; k < size_; ++k) powers.push_back(get_powers(k));

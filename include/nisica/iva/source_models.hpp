@@ -25,12 +25,12 @@ concept SourceModel =
 
 /// The density of a frame falls exponentially with its norm over all bins.
 struct SphericalLaplace {
-  NISICA_FUNCTION static double compute_weights(Spectrogram powers, Random& random);
+  NISICA_LAZY_DECLARATION static double compute_weights(Spectrogram powers, Random& random);
 };
 
 /// A Gaussian with one variance per frame, for all bins.
 struct FrameVariance {
-  NISICA_FUNCTION static double compute_weights(Spectrogram powers, Random& random);
+  NISICA_LAZY_DECLARATION static double compute_weights(Spectrogram powers, Random& random);
 };
 
 /// A Gaussian with one variance per frame for each run of 2 `radius` + 1 adjacent bins. It adapts
@@ -39,7 +39,7 @@ struct LocalVariance {
   Index radius = 4;
 
   /// Throws InvalidInput unless `radius` is from 1 to 256.
-  NISICA_FUNCTION double compute_weights(Spectrogram powers, Random& random) const;
+  NISICA_LAZY_DECLARATION double compute_weights(Spectrogram powers, Random& random) const;
 };
 
 /// A Gaussian whose variances are a nonnegative matrix of low rank: independent low-rank matrix
@@ -54,10 +54,10 @@ public:
 
   /// Takes one multiplicative step in each factor, or several from a random start at the first
   /// call.
-  NISICA_FUNCTION double compute_weights(Spectrogram powers, Random& random);
+  NISICA_LAZY_DECLARATION double compute_weights(Spectrogram powers, Random& random);
 
 private:
-  NISICA_FUNCTION void initialize_factors(const Spectrogram& powers, Random& random);
+  NISICA_LAZY_DECLARATION void initialize_factors(const Spectrogram& powers, Random& random);
 
   Index rank_;
   /// The variances are bases_ (padded bins x rank) times activations_ (rank x frames).

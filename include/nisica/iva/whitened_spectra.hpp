@@ -15,7 +15,7 @@ namespace nisica::detail {
 /// The principal components of each bin, scaled to unit variance. Those that a bin lacks are zero.
 class SpectraWhitener {
 public:
-  SpectraWhitener(const ExecutionContext& context, const BlockedSpectra& spectra)
+  NISICA_LAZY SpectraWhitener(const ExecutionContext& context, const BlockedSpectra& spectra)
       : decompositions_(static_cast<std::size_t>(spectra.get_bin_count())),
         ranks_(decompositions_.size()) {
     context.for_each(spectra.get_block_count(),
@@ -50,8 +50,8 @@ public:
 
   /// Whether a component is both weak and stationary over all bins. A weak one of closely spaced
   /// microphones varies with the sources, and a stationary source is not weak.
-  bool is_noise_floor(const ExecutionContext& context, const BlockedSpectra& spectra,
-                      Index component) const {
+  NISICA_LAZY bool is_noise_floor(const ExecutionContext& context, const BlockedSpectra& spectra,
+                                  Index component) const {
     constexpr double max_relative_power = 1e-4;
     constexpr double max_excess = 0.5; // speech has several times this
     double first_power = 0;
@@ -94,8 +94,8 @@ public:
   }
 
   /// The components from `first` to before `last`.
-  BlockedSpectra whiten(const ExecutionContext& context, const BlockedSpectra& spectra, Index first,
-                        Index last) const {
+  NISICA_LAZY BlockedSpectra whiten(const ExecutionContext& context, const BlockedSpectra& spectra,
+                                    Index first, Index last) const {
     const Index dimension = last - first;
     const Index channel_count = spectra.get_channel_count();
     BlockedSpectra white(dimension, spectra.get_bin_count(), spectra.get_frame_count());
@@ -115,7 +115,7 @@ public:
   }
 
 private:
-  void decompose_block(const BlockedSpectra& spectra, Index block) {
+  NISICA_LAZY void decompose_block(const BlockedSpectra& spectra, Index block) {
     const Index n = spectra.get_channel_count();
     const BlockMatrix covariance =
         compute_block_covariance(spectra.list_channels(block), spectra.get_frame_count());

@@ -34,10 +34,10 @@ public:
   using Estimator = ComplexLogSplineEstimator;
 
   /// Approximately the circular Gaussian of unit variance.
-  NISICA_FUNCTION ComplexLogSpline();
+  NISICA_LAZY_DECLARATION ComplexLogSpline();
 
   /// Returns the fit of a default ComplexLogSplineEstimator; see ComplexLogSplineEstimator::fit.
-  static ComplexLogSpline fit(const Samples<Complex>& samples);
+  NISICA_LAZY static ComplexLogSpline fit(const Samples<Complex>& samples);
 
   template <ComplexNumber Z>
   NISICA_INLINE PartOf<Z> log_density(Z y) const {
@@ -83,9 +83,9 @@ private:
   friend detail::ModelCodec<ComplexLogSpline>;
 
   /// Normalizes the density.
-  NISICA_FUNCTION ComplexLogSpline(const detail::PlanarFrame& frame,
-                                   const detail::RadialSpline& radial,
-                                   detail::SplineSurface correction);
+  NISICA_LAZY_DECLARATION ComplexLogSpline(const detail::PlanarFrame& frame,
+                                           const detail::RadialSpline& radial,
+                                           detail::SplineSurface correction);
 
   /// The log-density at the standardized point `v`, given the radial spline there.
   template <ComplexNumber Z, Number U>
@@ -126,15 +126,16 @@ struct ComplexLogSplineEstimator {
   static constexpr Index statistic_count() { return grid_offset + detail::PlanarGrid::node_count; }
 
   /// Adds the statistics of `samples` to `sums` (statistic_count()), in the bins of `model`.
-  NISICA_FUNCTION static void accumulate(const ComplexLogSpline& model,
-                                         std::span<const Complex> samples, std::span<double> sums);
+  NISICA_LAZY_DECLARATION static void accumulate(const ComplexLogSpline& model,
+                                                 std::span<const Complex> samples,
+                                                 std::span<double> sums);
 
   /// Returns the fit to the `sums` of `sample_count` samples, accumulated with `previous`, which is
   /// also the warm start. Throws InvalidInput if an option is out of range, or if the sums
   /// are empty or include a sample that is not finite.
-  NISICA_FUNCTION ComplexLogSpline estimate(const ComplexLogSpline& previous,
-                                            std::span<const double> sums,
-                                            double sample_count) const;
+  NISICA_LAZY_DECLARATION ComplexLogSpline estimate(const ComplexLogSpline& previous,
+                                                    std::span<const double> sums,
+                                                    double sample_count) const;
 
   /// Returns `model` with bins for a variable of zero mean, unit variance and E y² =
   /// `pseudo_variance`, unless its tails are heavy. This saves the passes that would find them.
@@ -149,7 +150,7 @@ struct ComplexLogSplineEstimator {
 
   /// Returns the fit to `samples`, of any location and scale. Throws InvalidInput if they are
   /// empty, constant or not finite.
-  NISICA_FUNCTION ComplexLogSpline fit(const Samples<Complex>& samples) const;
+  NISICA_LAZY_DECLARATION ComplexLogSpline fit(const Samples<Complex>& samples) const;
 
   /// Throws InvalidInput if an option is out of range.
   NISICA_FUNCTION void validate() const;
@@ -158,12 +159,13 @@ private:
   static constexpr Index radial_offset = detail::PlanarFrame::statistic_count;
   static constexpr Index grid_offset = radial_offset + detail::AsinhGrid::bin_count;
 
-  NISICA_FUNCTION ComplexLogSpline fit_density(const ComplexLogSpline& previous,
-                                               std::span<const double> sums, double factor,
-                                               double sample_count) const;
+  NISICA_LAZY_DECLARATION ComplexLogSpline fit_density(const ComplexLogSpline& previous,
+                                                       std::span<const double> sums, double factor,
+                                                       double sample_count) const;
 };
 
-inline ComplexLogSpline ComplexLogSpline::fit(const Samples<Complex>& samples) {
+template <class>
+ComplexLogSpline ComplexLogSpline::fit(const Samples<Complex>& samples) {
   return Estimator{}.fit(samples);
 }
 

@@ -105,23 +105,25 @@ public:
   NISICA_FUNCTION explicit FrameTransform(const FrameGeometry& geometry);
 
   /// Returns the spectra (bins x frames) of the listed `frames` of one signal.
-  NISICA_FUNCTION Matrix<Complex> analyze_frames(const SignalView& signals, Index signal,
-                                                 std::span<const Index> frames) const;
+  NISICA_LAZY_DECLARATION Matrix<Complex> analyze_frames(const SignalView& signals, Index signal,
+                                                         std::span<const Index> frames) const;
 
   /// `compute_spectra(frames)` returns those frames' spectra (bins x frames) for each output
   /// signal.
   using SpectraFunction = FunctionRef<std::vector<Matrix<Complex>>(std::span<const Index> frames)>;
 
   /// Writes signals of `sample_count` samples, in ranges whose frames are computed on demand.
-  NISICA_FUNCTION void synthesize_signals(const ExecutionContext& context, Index sample_count,
-                                          SpectraFunction compute_spectra,
-                                          SampleWriter write) const;
+  NISICA_LAZY_DECLARATION void synthesize_signals(const ExecutionContext& context,
+                                                  Index sample_count,
+                                                  SpectraFunction compute_spectra,
+                                                  SampleWriter write) const;
 
 private:
   struct Plan;
 
   /// Adds the windowed inverse DFT of column k of `spectra` to `samples`, from k · hop_length on.
-  NISICA_FUNCTION void add_frames(const Matrix<Complex>& spectra, std::span<double> samples) const;
+  NISICA_LAZY_DECLARATION void add_frames(const Matrix<Complex>& spectra,
+                                          std::span<double> samples) const;
 
   FrameGeometry geometry_;
   SharedPointer<const Plan> plan_;

@@ -131,8 +131,8 @@ inline Index select_source_count(const IvaInput& input, Index rank, const IvaOpt
   return source_count;
 }
 
-inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
-                      const std::vector<IvaStage>& schedule, const IvaOptions& options) {
+NISICA_LAZY IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
+                           const std::vector<IvaStage>& schedule, const IvaOptions& options) {
   // With fewer frames per source, every output can be made zero in most of them.
   constexpr Index min_frames_per_source = 4;
   ProgressMonitor monitor(options.callback);
@@ -176,9 +176,9 @@ inline IvaFit fit_iva(const IvaInput& input, FrameReader read_frames,
   return {std::move(model), std::move(report)};
 }
 
-NISICA_FUNCTION IvaFit fit_iva_to_signals(const SignalView& signals,
-                                          const std::vector<IvaStage>& schedule,
-                                          const IvaOptions& options) {
+NISICA_LAZY_DEFINITION IvaFit fit_iva_to_signals(const SignalView& signals,
+                                                 const std::vector<IvaStage>& schedule,
+                                                 const IvaOptions& options) {
   const auto [microphone_count, sample_count] =
       std::pair(signals.signal_count, signals.sample_count);
   validate_iva_arguments(microphone_count, sample_count, schedule, options);
@@ -207,11 +207,10 @@ NISICA_FUNCTION IvaFit fit_iva_to_signals(const SignalView& signals,
       schedule, options);
 }
 
-NISICA_FUNCTION IvaFit fit_iva_to_spectra(Index microphone_count, Index bin_count,
-                                          Index frame_count,
-                                          FunctionRef<void(Index, Index, Complex*)> read_frame,
-                                          const std::vector<IvaStage>& schedule,
-                                          const IvaOptions& options) {
+NISICA_LAZY_DEFINITION IvaFit
+fit_iva_to_spectra(Index microphone_count, Index bin_count, Index frame_count,
+                   FunctionRef<void(Index, Index, Complex*)> read_frame,
+                   const std::vector<IvaStage>& schedule, const IvaOptions& options) {
   validate_iva_arguments(microphone_count, microphone_count, schedule, options);
   check_argument(bin_count > 0, "iva: the spectra must have a bin");
   IvaInput input{make_constant_vector(microphone_count, 0),
@@ -253,7 +252,7 @@ NISICA_FUNCTION IvaFit fit_iva_to_spectra(Index microphone_count, Index bin_coun
 
 } // namespace detail
 
-NISICA_FUNCTION std::vector<IvaStage> make_default_iva_schedule() {
+NISICA_LAZY_DEFINITION std::vector<IvaStage> make_default_iva_schedule() {
   // The local model separates each bin best, but leaves the order of distant bins to the alignment.
   // A low-rank stage in between doubles the time, and gains nothing on speech or music.
   const PairwiseProjection rule;

@@ -64,8 +64,9 @@ NISICA_FUNCTION void IvaModel::check_input(Index rows, Index cols) const {
   detail::check_row_count("IvaModel::forward", get_microphone_count(), rows, cols);
 }
 
-NISICA_FUNCTION void IvaModel::filter_signals(const detail::SignalView& signals,
-                                              detail::SampleWriter write, int threads) const {
+NISICA_LAZY_DEFINITION void IvaModel::filter_signals(const detail::SignalView& signals,
+                                                     detail::SampleWriter write,
+                                                     int threads) const {
   const detail::SignalSummary summary("IvaModel::forward", signals);
   const detail::FrameTransform transform(geometry_);
   const auto compute_spectra = [&](std::span<const Index> frames) {

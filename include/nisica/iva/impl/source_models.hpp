@@ -49,7 +49,8 @@ inline float* get_frame(Spectrogram& powers, Index frame) {
 
 /// Gives all bins of a frame one weight. `compute_terms(mean_power)` returns the loss and the
 /// weight.
-inline double weigh_frames(Spectrogram& powers, std::array<double, 2> (*compute_terms)(double)) {
+NISICA_LAZY double weigh_frames(Spectrogram& powers,
+                                std::array<double, 2> (*compute_terms)(double)) {
   return dispatch_simd([&]<class Target>(Target) {
     using B = Batch<float, Target>;
     const Index bin_count = powers.rows();
@@ -177,19 +178,21 @@ private:
 
 } // namespace detail
 
-NISICA_FUNCTION double SphericalLaplace::compute_weights(Spectrogram powers, Random& /*random*/) {
+NISICA_LAZY_DEFINITION double SphericalLaplace::compute_weights(Spectrogram powers,
+                                                                Random& /*random*/) {
   return detail::weigh_frames(
       powers, [](double power) { return std::array{2 * std::sqrt(power), 1 / std::sqrt(power)}; });
 }
 
-NISICA_FUNCTION double FrameVariance::compute_weights(Spectrogram powers, Random& /*random*/) {
+NISICA_LAZY_DEFINITION double FrameVariance::compute_weights(Spectrogram powers,
+                                                             Random& /*random*/) {
   return detail::weigh_frames(
       powers, [](double power) { return std::array{1 + std::log(power), 1 / power}; });
 }
 
 /// The loss is the mean over the bins of 1 + log(the mean power of the run around that bin).
-NISICA_FUNCTION double LocalVariance::compute_weights(Spectrogram powers,
-                                                      Random& /*random*/) const {
+NISICA_LAZY_DEFINITION double LocalVariance::compute_weights(Spectrogram powers,
+                                                             Random& /*random*/) const {
   detail::check_argument(radius >= 1 && radius <= 256, "LocalVariance: radius = ", radius,
                          " must be from 1 to 256");
   const Index bin_count = powers.rows();
@@ -223,8 +226,8 @@ NISICA_FUNCTION double LocalVariance::compute_weights(Spectrogram powers,
   return 1 + total / static_cast<double>(powers.size()) - std::log(2 * radius + 1);
 }
 
-NISICA_FUNCTION void LowRankVariance::initialize_factors(const Spectrogram& powers,
-                                                         Random& random) {
+NISICA_LAZY_DEFINITION void LowRankVariance::initialize_factors(const Spectrogram& powers,
+                                                                Random& random) {
   const auto draw_factor = [&](Index /*row*/, Index /*column*/) {
     return static_cast<float>((1 + random.uniform()) / 2);
   };
@@ -242,7 +245,7 @@ NISICA_FUNCTION void LowRankVariance::initialize_factors(const Spectrogram& powe
   }
 }
 
-NISICA_FUNCTION double LowRankVariance::compute_weights(Spectrogram powers, Random& random) {
+NISICA_LAZY_DEFINITION double LowRankVariance::compute_weights(Spectrogram powers, Random& random) {
   // Each step halves the logarithm of a factor's error at best.
   constexpr int first_step_count = 20;
   const bool is_first_call =

@@ -15,7 +15,7 @@
 
 namespace nisica {
 
-NISICA_FUNCTION ComplexLogSpline::ComplexLogSpline()
+NISICA_LAZY_DEFINITION ComplexLogSpline::ComplexLogSpline()
     : ComplexLogSpline([]() -> const ComplexLogSpline& {
         const detail::PlanarFrame frame;
         static const ComplexLogSpline model(
@@ -26,9 +26,9 @@ NISICA_FUNCTION ComplexLogSpline::ComplexLogSpline()
         return model;
       }()) {}
 
-NISICA_FUNCTION ComplexLogSpline::ComplexLogSpline(const detail::PlanarFrame& frame,
-                                                   const detail::RadialSpline& radial,
-                                                   detail::SplineSurface correction)
+NISICA_LAZY_DEFINITION ComplexLogSpline::ComplexLogSpline(const detail::PlanarFrame& frame,
+                                                          const detail::RadialSpline& radial,
+                                                          detail::SplineSurface correction)
     : frame_(frame), radial_(radial), correction_(std::move(correction)), histogram_frame_(frame) {
   // Gauss-Legendre rules in the radius, and the trapezoid rule on each circle.
   const double max_correction = correction_.compute_upper_bound();
@@ -96,9 +96,9 @@ NISICA_FUNCTION void ComplexLogSplineEstimator::validate() const {
                          " must be from 1 to 4");
 }
 
-NISICA_FUNCTION void ComplexLogSplineEstimator::accumulate(const ComplexLogSpline& model,
-                                                           std::span<const Complex> samples,
-                                                           std::span<double> sums) {
+NISICA_LAZY_DEFINITION void ComplexLogSplineEstimator::accumulate(const ComplexLogSpline& model,
+                                                                  std::span<const Complex> samples,
+                                                                  std::span<double> sums) {
   detail::check_argument(std::ssize(sums) == statistic_count(),
                          "ComplexLogSplineEstimator::accumulate: sums.size() = ", sums.size(),
                          " must be statistic_count(), ", statistic_count());
@@ -148,7 +148,7 @@ NISICA_FUNCTION void ComplexLogSplineEstimator::accumulate(const ComplexLogSplin
   }
 }
 
-NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
+NISICA_LAZY_DEFINITION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
     const ComplexLogSpline& previous, std::span<const double> sums, double factor,
     double sample_count) const {
   using namespace detail;
@@ -203,7 +203,7 @@ NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::fit_density(
   return model;
 }
 
-NISICA_FUNCTION ComplexLogSpline ComplexLogSplineEstimator::estimate(
+NISICA_LAZY_DEFINITION ComplexLogSpline ComplexLogSplineEstimator::estimate(
     const ComplexLogSpline& previous, std::span<const double> sums, double sample_count) const {
   validate();
   detail::check_argument(std::ssize(sums) == statistic_count(),
@@ -235,7 +235,7 @@ ComplexLogSplineEstimator::align_bins(ComplexLogSpline model, Complex pseudo_var
   return model;
 }
 
-NISICA_FUNCTION ComplexLogSpline
+NISICA_LAZY_DEFINITION ComplexLogSpline
 ComplexLogSplineEstimator::fit(const Samples<Complex>& samples) const {
   constexpr int max_iterations = 200; // most fits take 3 to 10
   validate();

@@ -80,7 +80,7 @@ public:
   /// The standard deviation along each axis, in nodes.
   std::array<double, 2> bandwidths;
 
-  GridValues smooth(const GridValues& values) const {
+  NISICA_LAZY GridValues smooth(const GridValues& values) const {
     constexpr int size = PlanarGrid::size;
     constexpr int stride = size + max_radius; // zeros separate the rows
     std::vector<float> padded(size * stride + max_radius);
@@ -106,8 +106,8 @@ private:
   }
 
   /// The rows of `input` are `row_stride` apart, and the kernel's taps `tap_stride`.
-  static void convolve(double bandwidth, const float* input, Index row_stride, Index tap_stride,
-                       float* output) {
+  NISICA_LAZY static void convolve(double bandwidth, const float* input, Index row_stride,
+                                   Index tap_stride, float* output) {
     const int radius = std::min(static_cast<int>(std::lround(3 * bandwidth)), max_radius);
     std::array<float, max_radius + 1> weights{};
     for (int k = 0; k <= radius; ++k) weights[k] = static_cast<float>(compute_weight(bandwidth, k));
@@ -190,7 +190,7 @@ public:
   bool is_dithered;
 
   /// Replaces `best` if `smoothing` is better, and returns whether it is.
-  bool try_smoothing(Smoothing smoothing, Result& best) const {
+  NISICA_LAZY bool try_smoothing(Smoothing smoothing, Result& best) const {
     if (is_dithered) smoothing.levels[1] = Smoothing::max_levels[1];
     const double log_likelihood =
         bases[smoothing.get_base_index()].log_likelihood + compute_gain(smoothing);
@@ -201,7 +201,7 @@ public:
 
   /// Tries a fine and a coarse kernel, with no symmetry and with the most; and the choice for
   /// real symbols under noise.
-  Result scan_levels() const {
+  NISICA_LAZY Result scan_levels() const {
     Result best;
     for (const int level : {1, 5}) {
       for (const int symmetry : {0, 2}) try_smoothing({{level, level, symmetry, 0}}, best);
@@ -211,7 +211,7 @@ public:
   }
 
   /// Changes one level at a time, until no such change is better.
-  Result search_locally(Result best) const {
+  NISICA_LAZY Result search_locally(Result best) const {
     constexpr int level_count = Smoothing::max_levels.size();
     for (int index = 0, settled_count = 0; settled_count < level_count;
          index = (index + 1) % level_count) {
@@ -235,7 +235,7 @@ public:
   };
 
   /// The log-ratio for `result`, with its bandwidths times `bandwidth_factor`.
-  Correction make_correction(const Result& result, double bandwidth_factor) const {
+  NISICA_LAZY Correction make_correction(const Result& result, double bandwidth_factor) const {
     const GridKernel kernel = result.smoothing.make_kernel(bandwidth_factor);
     const int order = result.smoothing.get_symmetry_order();
     const GridValues smoothed = kernel.smooth(symmetrize(observed, order));
@@ -255,7 +255,7 @@ private:
   static constexpr double prior_count = 0.5;
 
   /// The log-likelihood that the ratio adds, when each sample is left out of its own count.
-  double compute_gain(const Smoothing& smoothing) const {
+  NISICA_LAZY double compute_gain(const Smoothing& smoothing) const {
     const GridKernel kernel = smoothing.make_kernel(1);
     const int order = smoothing.get_symmetry_order();
     const GridValues& expected = bases[smoothing.get_base_index()].expected;

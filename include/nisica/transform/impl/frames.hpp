@@ -45,7 +45,7 @@ struct FrameTransform::Plan {
 NISICA_FUNCTION FrameTransform::FrameTransform(const FrameGeometry& geometry)
     : geometry_(geometry), plan_(make_shared_object<const Plan>(geometry)) {}
 
-NISICA_FUNCTION Matrix<Complex>
+NISICA_LAZY_DEFINITION Matrix<Complex>
 FrameTransform::analyze_frames(const SignalView& signals, Index signal,
                                std::span<const Index> frames) const {
   const Index length = geometry_.frame_length;
@@ -81,8 +81,8 @@ FrameTransform::analyze_frames(const SignalView& signals, Index signal,
   return spectra;
 }
 
-NISICA_FUNCTION void FrameTransform::add_frames(const Matrix<Complex>& spectra,
-                                                std::span<double> samples) const {
+NISICA_LAZY_DEFINITION void FrameTransform::add_frames(const Matrix<Complex>& spectra,
+                                                       std::span<double> samples) const {
   const Index length = geometry_.frame_length;
   const Index lane_count = plan_->lane_count;
   const Index group_size = 2 * lane_count;
@@ -113,10 +113,10 @@ NISICA_FUNCTION void FrameTransform::add_frames(const Matrix<Complex>& spectra,
   }
 }
 
-NISICA_FUNCTION void FrameTransform::synthesize_signals(const ExecutionContext& context,
-                                                        Index sample_count,
-                                                        SpectraFunction compute_spectra,
-                                                        SampleWriter write) const {
+NISICA_LAZY_DEFINITION void FrameTransform::synthesize_signals(const ExecutionContext& context,
+                                                               Index sample_count,
+                                                               SpectraFunction compute_spectra,
+                                                               SampleWriter write) const {
   const auto [length, hop] = geometry_;
   const Index shared_count = ceil_divide(length, hop) - 1; // frames that two tasks both compute
   const Index range_length = (round_up(4 * shared_count + 1, task_size) - shared_count) * hop;
