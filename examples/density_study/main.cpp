@@ -32,6 +32,10 @@ Options parse_options(example::CommandLine& command_line) {
                                 "The component count of each Student-t mixture");
   command_line.add_integer("--iterations", options.max_iterations, 1, 100'000,
                            "The maximum number of EM iterations of each mixture");
+  command_line.add_integer("--symmetrized-iterations", options.symmetrized_iterations, 0, 100'000,
+                           "The EM iterations that refit the largest mixture with its flips and rotations");
+  command_line.add_real("--noise", options.noise_fraction, 0.001, 1,
+                        "The deviation of the noise to remove, as a fraction of the images' range");
   command_line.parse_arguments();
 
   const std::set<Index> counts(options.component_counts.begin(), options.component_counts.end());
@@ -52,6 +56,7 @@ void run_study(example::CommandLine& command_line) {
                                         {options.training_path, options.test_path}};
   for (const Index count : options.component_counts)
     output_options.data_file_names.insert(get_mixture_file_name(count));
+  output_options.data_file_names.insert(symmetrized_file_name);
   example::OutputDirectory output(output_options);
   example::ProgressLog progress;
   progress.log_step("Drawing the patches");
@@ -62,7 +67,7 @@ void run_study(example::CommandLine& command_line) {
   const std::filesystem::path page_path = output.commit();
   for (const ModelResult& result : results)
     std::cout << result.name << ": " << example::format_fixed(result.log_likelihood, 2)
-              << " nats\n";
+              << " nats, " << example::format_fixed(result.psnr, 2) << " dB\n";
   std::cout << "Wrote " << page_path.string() << '\n';
 }
 

@@ -1,13 +1,13 @@
 #include "models.hpp"
 
 #include <common/format.hpp>
-#include <nisica/ica.hpp>
-#include <nisica/transform.hpp>
 
 #include <nisica/density.hpp>
 #include <nisica/ica/fit.hpp>
+#include <nisica/image/psnr.hpp>
 #include <nisica/io/density.hpp>
 #include <nisica/measure/log_loss.hpp>
+#include <nisica/restoration.hpp>
 
 #include <cmath>
 #include <utility>
@@ -34,11 +34,11 @@ public:
 
   /// Times `fit()`, records the result of the model that it returns, and returns that model.
   template <std::invocable Fit>
-  auto evaluate_model(const std::string& name, const Fit& fit, Index component_count = 0) {
+  auto evaluate_model(const std::string& name, const Fit& fit, const std::string& file_name = "") {
     progress_.log_step("Fitting " + name);
     const double start_seconds = progress_.get_elapsed_seconds();
     auto model = fit();
-    ModelResult result{name, component_count, count_parameters(model),
+    ModelResult result{name, file_name, count_parameters(model),
                        progress_.get_elapsed_seconds() - start_seconds};
     const nisica::Vector<double> losses =
         nisica::log_losses(model, dataset_.test, options_.thread_count);
@@ -47,7 +47,10 @@ public:
     result.standard_error =
         std::sqrt((losses.array() + result.log_likelihood).square().sum() / (count * (count - 1)));
     result.samples = model.sample(displayed_sample_count, options_.seed, options_.thread_count);
-    progress_.log_step("  " + example::format_fixed(result.log_likelihood, 2) + " nats");
+    result.denoised_crops = denoise_crops(model);
+    result.psnr = compute_mean_psnr(result.denoised_crops, dataset_);
+    progress_.log_step("  " + example::format_fixed(result.log_likelihood, 2) + " nats, " +
+                       example::format_fixed(result.psnr, 2) + " dB");
     results_.push_back(std::move(result));
     return model;
   }
@@ -55,6 +58,14 @@ public:
   const std::vector<ModelResult>& get_results() const { return results_; }
 
 private:
+  template <nisica::PatchPrior P>
+  std::vector<nisica::Image> denoise_crops(const P& prior) const {
+    std::vector<nisica::Image> images;
+    for (const nisica::Image& crop : dataset_.noisy_crops)
+      images.push_back(nisica::denoise(crop, prior, dataset_.noise_deviation, {.threads = options_.thread_count}));
+    return images;
+  }
+
   const Dataset& dataset_;
   const Options& options_;
   example::ProgressLog& progress_;
@@ -85,6 +96,13 @@ std::string get_mixture_file_name(Index component_count) {
   return "mixture_" + std::to_string(component_count) + ".npy";
 }
 
+double compute_mean_psnr(const std::vector<nisica::Image>& images, const Dataset& dataset) {
+  double sum = 0;
+  for (std::size_t i = 0; i < images.size(); ++i)
+    sum += nisica::compute_psnr(images[i], dataset.crops[i], dataset.value_range);
+  return sum / static_cast<double>(images.size());
+}
+
 std::vector<ModelResult> evaluate_models(const Dataset& dataset, const Options& options,
                                          const example::OutputDirectory& output,
                                          example::ProgressLog& progress) {
@@ -107,16 +125,22 @@ std::vector<ModelResult> evaluate_models(const Dataset& dataset, const Options& 
     progress.log_throttled("  iteration " + std::to_string(state.iterations));
     return true;
   };
-  for (const Index component_count : options.component_counts) {
-    mixture_options.component_count = component_count;
-    const auto mixture = evaluator.evaluate_model(
-        std::to_string(component_count) + " Student-t components",
-        [&] {
-          return nisica::Mixture<nisica::MultivariateStudentT>::fit(dataset.training,
-                                                                    mixture_options);
-        },
-        component_count);
-    nisica::save_density(output.get_staging_path(get_mixture_file_name(component_count)), mixture);
+  using Mixture = nisica::Mixture<nisica::MultivariateStudentT>;
+  for (const Index count : options.component_counts) {
+    mixture_options.component_count = count;
+    const std::string name = std::to_string(count) + " Student-t components";
+    const Mixture mixture = evaluator.evaluate_model(
+        name, [&] { return Mixture::fit(dataset.training, mixture_options); },
+        get_mixture_file_name(count));
+    nisica::save_density(output.get_staging_path(get_mixture_file_name(count)), mixture);
+    if (count < options.component_counts.back()) continue;
+    mixture_options.max_iterations = static_cast<int>(options.symmetrized_iterations);
+    const auto symmetrize = [&] {
+      const nisica::Symmetrized average(mixture, options.patch_size);
+      return options.symmetrized_iterations > 0 ? average.refit(dataset.training, mixture_options) : average;
+    };
+    nisica::save_density(output.get_staging_path(symmetrized_file_name),
+                         evaluator.evaluate_model(name + ", symmetrized", symmetrize, symmetrized_file_name));
   }
   return evaluator.get_results();
 }

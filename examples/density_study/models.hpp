@@ -17,8 +17,8 @@ inline constexpr Index displayed_sample_count = 32;
 
 struct ModelResult {
   std::string name;
-  /// The component count of a mixture, and otherwise 0.
-  Index component_count = 0;
+  /// The output file of a saved model, and otherwise empty.
+  std::string file_name;
   Index parameter_count = 0;
   double fit_seconds = 0;
   /// The mean log-density of the test patches and its standard error, in nats.
@@ -26,10 +26,19 @@ struct ModelResult {
   double standard_error = 0;
   /// displayed_sample_count columns.
   nisica::Matrix<double> samples{};
+  /// One image per noisy crop, and their mean PSNR in dB.
+  std::vector<nisica::Image> denoised_crops{};
+  double psnr = 0;
 };
 
 /// Returns the name of the output file with the saved mixture of `component_count` components.
 std::string get_mixture_file_name(Index component_count);
+
+/// The output file with the symmetrized form of the last mixture.
+inline constexpr const char* symmetrized_file_name = "symmetrized.npy";
+
+/// Returns the mean PSNR of `images`, which correspond to Dataset::crops.
+double compute_mean_psnr(const std::vector<nisica::Image>& images, const Dataset& dataset);
 
 /// Fits every model, and saves the mixtures in `output`.
 std::vector<ModelResult> evaluate_models(const Dataset& dataset, const Options& options,

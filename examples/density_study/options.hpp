@@ -22,6 +22,10 @@ struct Options : example::CommonOptions {
   /// One Student-t mixture is fitted for each.
   std::vector<Index> component_counts{16, 200};
   Index max_iterations = 200;
+  /// The iterations of Symmetrized::refit on the last mixture; 0 only averages it.
+  Index symmetrized_iterations = 0;
+  /// The deviation of the noise that the models remove, as a fraction of the images' range.
+  double noise_fraction = 0.1;
 
   /// The last pixel is dropped, since the mean subtraction determines it.
   Index get_dimensions() const { return patch_size * patch_size - 1; }

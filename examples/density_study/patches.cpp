@@ -4,11 +4,11 @@
 
 #include <nisica/image/patches.hpp>
 #include <nisica/image/preprocess.hpp>
-#include <nisica/io/image_files.hpp>
+#include <nisica/io/image_set.hpp>
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
+#include <utility>
 #include <vector>
 
 namespace density_study {
@@ -16,60 +16,51 @@ namespace {
 
 using Paths = std::vector<std::filesystem::path>;
 
-/// Images of gray codes, and for each the number of possible codes, which is 0 for floating point.
-struct GrayImages {
-  std::vector<nisica::Image> images;
-  std::vector<double> code_counts;
-};
-
-/// Applies the Rec. 601 weights to the stored values.
-GrayImages read_gray_images(const Paths& paths) {
-  GrayImages result;
-  for (const std::filesystem::path& path : paths) {
-    const nisica::RawImage raw = nisica::read_image(path);
-    const nisica::Image& pixels = raw.pixels;
-    if (pixels.channels() != 1 && pixels.channels() != 3) {
-      throw nisica::InvalidInput(path.string() + " has " + std::to_string(pixels.channels()) +
-                                 " channels, and must have 1 or 3");
-    }
-    nisica::Image& gray = result.images.emplace_back(pixels.rows(), pixels.cols());
-    gray.name = pixels.name;
-    for (Index i = 0; i < gray.size(); ++i) {
-      const float* const red = pixels.data() + i;
-      const float value = pixels.channels() == 1 ? *red
-                                                 : 0.299F * red[0] + 0.587F * red[gray.size()] +
-                                                       0.114F * red[2 * gray.size()];
-      gray.data()[i] = raw.largest_code > 0 ? std::round(value) : value;
-    }
-    nisica::check_not_solid_color(gray);
-    result.code_counts.push_back(raw.largest_code > 0 ? static_cast<double>(raw.largest_code) + 1
-                                                      : 0);
-  }
-  return result;
+nisica::PreprocessOptions make_preprocess_options(std::int64_t seed) {
+  return {.gray = true, .seed = seed, .logarithm = false};
 }
 
 nisica::Matrix<float> draw_patches(const Paths& paths, Index count, const std::string& set_name,
                                    const Options& options, nisica::Random& random,
                                    example::ImageNotices& notices) {
-  const auto [images, code_counts] = read_gray_images(paths);
-  const nisica::PatchSource<float> source(images,
-                                          {.height = options.patch_size,
-                                           .count = count,
-                                           .seed = static_cast<std::int64_t>(random.bits() >> 1)});
-  for (std::size_t i = 0; const auto& patch_count : source.get_patch_counts())
+  const nisica::ImageSet images(paths, {.cache_bytes = 0}, options.thread_count);
+  const auto seed = static_cast<std::int64_t>(random.bits() >> 1);
+  const nisica::PatchOptions draw{.height = options.patch_size, .count = count, .seed = seed};
+  for (std::size_t i = 0; const auto& patch_count : images.get_patch_counts(draw))
     notices.add_patch_count(paths[i++], patch_count, count, set_name);
-  nisica::Matrix<float> patches(options.get_dimensions(), count);
-  nisica::Matrix<float> codes(source.rows(), 1);
-  nisica::Vector<double> patch(source.rows());
-  for (Index j = 0; j < count; ++j) {
-    source.read(j, codes);
-    const double code_count = code_counts.data()[source.position(j).image];
-    for (Index i = 0; i < patch.size(); ++i)
-      patch(i) = code_count > 0 ? (codes(i, 0) + random.uniform()) / code_count : codes(i, 0);
-    const double mean = patch.mean();
-    for (Index i = 0; i < patches.rows(); ++i) patches(i, j) = static_cast<float>(patch(i) - mean);
+  return nisica::center_patches(std::move(
+      images.sample_patches<float>(make_preprocess_options(seed), {draw}, options.thread_count)
+          .front()));
+}
+
+/// Crops the centers of evenly spaced images.
+void add_crops(Dataset& dataset, const Paths& paths, const Options& options) {
+  constexpr std::size_t max_crop_count = 12;
+  constexpr Index max_side = 160;
+  const std::size_t crop_count = std::min(paths.size(), max_crop_count);
+  float low = INFINITY;
+  float high = -low;
+  for (std::size_t i = 0; i < crop_count; ++i) {
+    const nisica::Image image =
+        nisica::preprocess({nisica::read_image(paths[i * paths.size() / crop_count])},
+                           make_preprocess_options(options.seed))[0];
+    const Index height = std::min(image.rows(), max_side);
+    const Index width = std::min(image.cols(), max_side);
+    const auto center =
+        image.plane(0).block((image.rows() - height) / 2, (image.cols() - width) / 2, height, width);
+    dataset.crops.emplace_back(center).name = image.name;
+    low = std::min(low, center.minCoeff());
+    high = std::max(high, center.maxCoeff());
   }
-  return patches;
+  dataset.min_value = low;
+  dataset.value_range = high > low ? high - low : 1;
+  dataset.noise_deviation = options.noise_fraction * dataset.value_range;
+  dataset.noisy_crops = dataset.crops;
+  nisica::Random random(options.seed, 2);
+  for (nisica::Image& crop : dataset.noisy_crops) {
+    for (Index i = 0; i < crop.size(); ++i)
+      crop.data()[i] += static_cast<float>(dataset.noise_deviation * random.normal());
+  }
 }
 
 } // namespace
@@ -93,6 +84,7 @@ Dataset load_dataset(const Options& options, example::ProgressLog& progress) {
                                   options, training_random, notices);
   dataset.test =
       draw_patches(test_paths, options.test_sample_count, "test", options, test_random, notices);
+  add_crops(dataset, test_paths, options);
   dataset.notices = notices.log_notices(progress);
   dataset.training_image_count = training_paths.size();
   dataset.test_image_count = test_paths.size();

@@ -7,6 +7,7 @@
 #include <common/progress.hpp>
 
 #include <nisica/core/matrix.hpp>
+#include <nisica/image/image.hpp>
 
 #include <cstddef>
 #include <vector>
@@ -17,13 +18,20 @@ namespace density_study {
 struct Dataset {
   nisica::Matrix<float> training;
   nisica::Matrix<float> test;
+  /// The centers of some test images, and the same with Gaussian noise of `noise_deviation`.
+  std::vector<nisica::Image> crops;
+  std::vector<nisica::Image> noisy_crops;
+  double noise_deviation = 0;
+  /// The crops' smallest value, and their range, which is the peak of a PSNR.
+  double min_value = 0;
+  double value_range = 0;
   std::size_t training_image_count = 0;
   std::size_t test_image_count = 0;
   /// The skipped files, and the images that are too small for an equal number of patches.
   std::vector<example::Setting> notices = {};
 };
 
-/// Converts each image to gray codes, draws patches, dequantizes them to [0, 1), subtracts each
+/// Converts each image to gray codes, dequantizes them to [0, 1), draws patches, subtracts each
 /// one's mean, and drops its last pixel. A file among the test images is not used for training.
 /// Logs Dataset::notices to `progress`.
 Dataset load_dataset(const Options& options, example::ProgressLog& progress);

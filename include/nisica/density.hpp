@@ -10,4 +10,5 @@
 #include <nisica/density/mixture.hpp>
 #include <nisica/density/nested_radial_factorization.hpp>
 #include <nisica/density/radial_factorization.hpp>
+#include <nisica/density/symmetrized.hpp>
 #include <nisica/density/transformed.hpp>

@@ -6,6 +6,8 @@
 #include <nisica/image/gabor_fit.hpp>
 #include <nisica/image/image.hpp>
 #include <nisica/image/mosaic.hpp>
+#include <nisica/image/patch_grid.hpp>
 #include <nisica/image/patch_layout.hpp>
 #include <nisica/image/patches.hpp>
 #include <nisica/image/preprocess.hpp>
+#include <nisica/image/psnr.hpp>

@@ -10,4 +10,5 @@
 #include <nisica/marginal.hpp>
 #include <nisica/measure.hpp>
 #include <nisica/optimize.hpp>
+#include <nisica/restoration.hpp>
 #include <nisica/transform.hpp>

@@ -4,11 +4,14 @@
 #include <nisica/core/error.hpp>
 #include <nisica/core/random.hpp>
 #include <nisica/data/any_source.hpp>
+#include <nisica/data/batches.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/data/validation.hpp>
 #include <nisica/marginal/samples.hpp>
 #include <nisica/parallel/execution_context.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace nisica::detail {
@@ -32,6 +35,31 @@ Vector<double> map_columns(const ExecutionContext& context, const AnySource<S>& 
   values.conservativeResize(source.cols());
   if (!values.allFinite()) check_finite_source(context, source);
   return values;
+}
+
+/// One value per sample, from `function(block, first)`, which returns those of a matrix of
+/// consecutive samples. Throws InvalidInput if a sample is not finite.
+template <std::invocable<const Matrix<double>&, Index> Function>
+Vector<double> map_column_blocks(const ExecutionContext& context, const AnySource<double>& source,
+                                 const Function& function) {
+  check_finite_source(context, source);
+  constexpr Index block_size = 256 * tile_width;
+  Vector<double> values(source.cols());
+  for (Index first = 0; first < source.cols(); first += block_size) {
+    const Matrix<double> x =
+        collect_tiles(context, slice_tiles(source.get_tiles(), first, block_size));
+    values.segment(first, x.cols()) = function(x, first);
+  }
+  return values;
+}
+
+/// log(eᵃ + eᵇ).
+inline double add_logarithms(double a, double b) {
+  return b == -infinity ? a : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+inline void add_logarithms(Vector<double>& totals, const Vector<double>& terms) {
+  for (Index j = 0; j < totals.size(); ++j) totals(j) = add_logarithms(totals(j), terms(j));
 }
 
 /// A function of batches, applied to every value. `cost` is as for a Partition.

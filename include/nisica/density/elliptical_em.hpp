@@ -106,7 +106,7 @@ private:
     for (Index skipped = 0; sums.total_weight == 0 && skipped < batch_count_; ++skipped) {
       sums = compute_elliptical_sums(
           context_, select_mini_batch(tiles_, iteration + skipped, batch_count_, options_.seed),
-          evaluator, statistic_count, is_stepwise ? 1e-3 : 1e-5);
+          evaluator, data_.symmetries, statistic_count, is_stepwise ? 1e-3 : 1e-5);
     }
     if (!std::isfinite(sums.log_likelihood)) return -sums.log_likelihood;
 

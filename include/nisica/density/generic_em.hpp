@@ -2,6 +2,7 @@
 // component at a time, and so evaluates each component twice per iteration.
 #pragma once
 
+#include <nisica/density/columns.hpp>
 #include <nisica/density/concepts.hpp>
 #include <nisica/density/em_loop.hpp>
 #include <nisica/density/mixture_data.hpp>
@@ -33,14 +34,8 @@ template <class Component>
 Vector<double> sum_terms(const ExecutionContext& context, const MixtureState<Component>& state,
                          const Matrix<double>& x) {
   Vector<double> totals = evaluate_term(context, state, 0, x);
-  for (std::size_t k = 1; k < state.components.size(); ++k) {
-    const Vector<double> terms = evaluate_term(context, state, k, x);
-    for (Index j = 0; j < x.cols(); ++j) {
-      if (terms(j) == -infinity) continue;
-      totals(j) =
-          std::max(totals(j), terms(j)) + std::log1p(std::exp(-std::abs(totals(j) - terms(j))));
-    }
-  }
+  for (std::size_t k = 1; k < state.components.size(); ++k)
+    add_logarithms(totals, evaluate_term(context, state, k, x));
   return totals;
 }
 

@@ -32,6 +32,9 @@ struct ProfileOf<Elliptical<Profile>> : std::type_identity<Profile> {};
 
 } // namespace detail
 
+template <Density<double> Base>
+class Symmetrized;
+
 /// p(x) = Σₖ weights[k] pₖ(x).
 ///
 /// The built-in elliptical components are fitted to all samples, in the precision of the data. Any
@@ -45,6 +48,7 @@ class Mixture {
 
 public:
   using Scalar = double;
+  using ComponentType = Component;
 
   /// Throws InvalidInput unless there is one nonnegative weight per component and they sum to 1,
   /// or if the components' dimensions differ.
@@ -79,8 +83,7 @@ public:
   /// Returns the fit to `x` that starts from this mixture, which must be the same on all ranks.
   /// `options.component_count` must be 0 or this mixture's. Throws as `fit` does.
   template <detail::RealData X>
-  Mixture refit(const X& x, MixtureOptions options = {}) const {
-    if (options.component_count == 0) options.component_count = component_count();
+  Mixture refit(const X& x, const MixtureOptions& options = {}) const {
     return run_fit("Mixture::refit", x, std::nullopt, options, this);
   }
 
@@ -145,6 +148,9 @@ public:
   }
 
 private:
+  template <Density<double>>
+  friend class Symmetrized;
+
   explicit Mixture(State state) : state_(std::move(state)) {}
 
   Vector<double> evaluate(const detail::ExecutionContext& context,
@@ -161,26 +167,23 @@ private:
         detail::check_row_count(context.get_function_name(), dimensions(), source.rows(),
                                 source.cols());
       }
-      detail::check_finite_source(context, source);
-      constexpr Index block_size = 256 * detail::tile_width;
-      Vector<double> log_densities(source.cols());
-      for (Index first = 0; first < source.cols(); first += block_size) {
-        const Matrix<double> x = detail::collect_tiles(
-            context, detail::slice_tiles(source.get_tiles(), first, block_size));
+      return detail::map_column_blocks(context, source, [&](const Matrix<double>& x, Index first) {
         const Vector<double> totals = detail::sum_terms(context, state_, x);
-        log_densities.segment(first, x.cols()) = totals;
         for (Index k = 0; responsibilities != nullptr && k < component_count(); ++k) {
           responsibilities->row(k).segment(first, x.cols()) = detail::compute_responsibilities(
               context, state_, static_cast<std::size_t>(k), x, totals);
         }
-      }
-      return log_densities;
+        return totals;
+      });
     }
   }
 
+  /// A nonzero `patch_size` fits the average over the flips and rotations of such patches.
   template <class X>
   static Mixture run_fit(const char* function_name, const X& x, detail::OptionalWeights weights,
-                         const MixtureOptions& options, const Mixture* initial) {
+                         MixtureOptions options, const Mixture* initial, Index patch_size = 0) {
+    if (initial != nullptr && options.component_count == 0)
+      options.component_count = initial->component_count();
     const auto context = detail::make_execution_context(function_name, x, options);
     return context.run([&] {
       if (initial != nullptr) {
@@ -190,7 +193,8 @@ private:
         if constexpr (detail::DensityTraits<Component>::has_dimensions)
           detail::check_row_count(function_name, initial->dimensions(), x.rows(), x.cols());
       }
-      const detail::MixtureData<double> data(context, detail::AnySource(x), weights, options);
+      const detail::MixtureData<double> data(context, detail::AnySource(x), weights, options,
+                                             patch_size);
       if constexpr (is_elliptical) {
         return fit_elliptical<typename X::Scalar>(context, data, options, initial);
       } else if constexpr (std::same_as<X, Matrix<double>>) {

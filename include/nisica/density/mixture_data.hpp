@@ -5,6 +5,7 @@
 #include <nisica/data/weights.hpp>
 #include <nisica/density/mixture_initialization.hpp>
 #include <nisica/density/mixture_options.hpp>
+#include <nisica/density/patch_symmetries.hpp>
 #include <nisica/linalg/cholesky.hpp>
 #include <nisica/statistics/channels.hpp>
 #include <nisica/statistics/moments.hpp>
@@ -19,12 +20,17 @@ struct MixtureData {
   /// The unweighted samples that initialize the components, the same on all ranks.
   Matrix<S> subsample;
   RobustScales<S> robust;
+  /// The fitted density is the mixture's average over these and the identity.
+  Symmetries symmetries;
 
   /// Throws InvalidInput if there are too few samples, or if a sample or a weight is invalid.
   MixtureData(const ExecutionContext& context, const AnySource<S>& source, OptionalWeights weights,
-              const MixtureOptions& options)
+              const MixtureOptions& options, Index patch_size = 0)
       : samples(context, source, weights), subsample(draw_valid_subsample(context, options)),
-        robust(subsample, Vector<S>::Ones(source.rows())) {}
+        robust(subsample, Vector<S>::Ones(source.rows())) {
+    if (patch_size > 0)
+      symmetries = make_patch_symmetries(context.get_function_name(), source.rows(), patch_size);
+  }
 
   /// The weighted mean and the inverse Cholesky factor of the covariance. Throws InvalidInput if
   /// that is singular to within rounding, since then no density has maximum likelihood.

@@ -138,12 +138,11 @@ Matrix<T> select_seeds(const Matrix<T>& points, Index count, Random& random) {
   return seeds;
 }
 
-/// k-means on `robust.standardize(x)`, which separates components that differ in their means.
+/// k-means on the columns of `points`, which separates components that differ in their means.
 template <RealScalar T>
-Clusters cluster_by_location(const ExecutionContext& context, const Matrix<T>& x,
-                             const RobustScales<T>& robust, Index count, Random& random) {
+Clusters run_k_means(const ExecutionContext& context, const Matrix<T>& points, Index count,
+                     Random& random) {
   constexpr int iteration_count = 5;
-  const Matrix<T> points = robust.standardize(x);
   Matrix<T> centers = select_seeds(points, count, random);
   for (int iteration = 1;; ++iteration) {
     Vector<T> offsets(count);
@@ -153,9 +152,9 @@ Clusters cluster_by_location(const ExecutionContext& context, const Matrix<T>& x
     if (iteration == iteration_count) return clusters;
     for (Index k = 0; k < count; ++k) {
       const std::vector<Index>& members = clusters.data()[k];
-      Vector<T> sum = Vector<T>::Zero(x.rows());
+      Vector<T> sum = Vector<T>::Zero(points.rows());
       for (const Index j : members) sum += points.col(j);
-      for (Index i = 0; !members.empty() && i < x.rows(); ++i)
+      for (Index i = 0; !members.empty() && i < points.rows(); ++i)
         centers(k, i) = sum(i) / static_cast<T>(members.size());
     }
   }
@@ -187,7 +186,7 @@ Clusters make_initial_clusters(const ExecutionContext& context, const Matrix<T>&
   Random random(seed, -1 - start_index);
   if (start_index % 3 == 1) return cluster_by_orientation(context, x, robust, count, random);
   if (start_index % 3 == 0) robust.scales.setConstant(robust.scales.maxCoeff());
-  return cluster_by_location(context, x, robust, count, random);
+  return run_k_means(context, robust.standardize(x), count, random);
 }
 
 } // namespace nisica::detail

@@ -24,6 +24,12 @@ public:
   const Base& base() const& { return base_; }
   Base base() const&& { return base_; }
 
+  Index dimensions() const
+    requires requires(const T& map) { map.inputs(); }
+  {
+    return transform_.inputs();
+  }
+
   /// Returns log p of each column of `x` (n x N), in nats.
   template <MatrixExpression X>
     requires TransformWithJacobian<T, typename X::Scalar>

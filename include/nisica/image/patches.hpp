@@ -13,6 +13,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -41,19 +42,16 @@ void copy_patch(const Image& image, const float* corner, Index height, Index wid
   }
 }
 
-/// Fills `block` with the samples from `first_sample` on, which must all belong to `image`.
-template <RealScalar T>
-void extract_patches(const PatchLayout& layout, const Image& image, Index first_sample,
-                     Block<T> block) {
-  const Index image_index = layout.find_image(first_sample);
-  const Index height = layout.options().height;
-  const Index width = layout.options().width;
-  // Drawing a batch of positions first leaves a copy-only loop, whose cache misses can overlap.
+/// Fills column j of `block` with the patch of `image` at `get_position(j)`.
+template <RealScalar T, std::invocable<Index> GetPosition>
+void copy_patches(const Image& image, Index height, Index width, const GetPosition& get_position,
+                  Block<T> block) {
+  // Finding a batch of positions first leaves a copy-only loop, whose cache misses can overlap.
   std::array<const float*, 64> corners;
   for (Index offset = 0; offset < block.cols(); offset += std::ssize(corners)) {
     const Index batch_size = std::min(std::ssize(corners), block.cols() - offset);
     for (Index i = 0; i < batch_size; ++i) {
-      const PatchPosition position = layout.draw_position(image_index, first_sample + offset + i);
+      const PatchPosition position = get_position(offset + i);
       corners[i] = &image(position.row, position.col);
     }
     const auto copy_batch = [&]<Index ChunkSize>() {
@@ -68,6 +66,21 @@ void extract_patches(const PatchLayout& layout, const Image& image, Index first_
       copy_batch.template operator()<1>();
     }
   }
+}
+
+/// Fills `block` with the samples from `first_sample` on, which must all belong to `image`.
+template <RealScalar T>
+void extract_patches(const PatchLayout& layout, const Image& image, Index first_sample,
+                     Block<T> block) {
+  const Index image_index = layout.find_image(first_sample);
+  copy_patches<T>(image, layout.options().height, layout.options().width,
+                  [&](Index j) { return layout.draw_position(image_index, first_sample + j); }, block);
+}
+
+inline void check_sample_range(const char* function_name, Index first, Index count,
+                               Index sample_count) {
+  check_argument(first >= 0 && count <= sample_count - first, function_name, ": the ", count,
+                 " samples from index ", first, " must be in [0, ", sample_count, ")");
 }
 
 } // namespace detail
@@ -100,7 +113,7 @@ public:
 
   /// Returns the position of patch `sample`. Throws InvalidInput unless it is in [0, cols()).
   PatchPosition position(Index sample) const {
-    check_sample_range("PatchSource::position", sample, 1);
+    detail::check_sample_range("PatchSource::position", sample, 1, cols());
     return layout_.draw_position(layout_.find_image(sample), sample);
   }
 
@@ -112,7 +125,7 @@ public:
   /// Fills `block` (rows() × n) with patches [first, first + n). Throws InvalidInput if that range
   /// is out of bounds or the row count differs.
   void read(Index first, Block<T> block) const {
-    check_sample_range("PatchSource::read", first, block.cols());
+    detail::check_sample_range("PatchSource::read", first, block.cols(), cols());
     detail::check_row_count("PatchSource::read", rows(), block.rows(), block.cols());
     const Index end = first + block.cols();
     for (Index sample = first; sample < end;) {
@@ -140,11 +153,6 @@ private:
     return shapes;
   }
 
-  void check_sample_range(const char* function_name, Index first, Index count) const {
-    detail::check_argument(first >= 0 && count <= cols() - first, function_name, ": the ", count,
-                           " samples from index ", first, " must be in [0, ", cols(), ")");
-  }
-
   SharedImages owned_images_;
   std::span<const Image> images_;
   detail::PatchLayout layout_;
@@ -157,6 +165,30 @@ Matrix<T> sample_patches(const std::vector<Image>& images, const PatchOptions& o
                          int threads = 0) {
   const auto source = PatchSource<T>(images, options);
   return detail::read_columns({"sample_patches", threads}, source, 0, source.cols());
+}
+
+/// Returns `patches` (n x N) with each column's mean subtracted, and without the last row, which
+/// the others determine. Unlike the n rows, these have a density. A temporary matrix is changed in
+/// place. Throws InvalidInput if n < 2.
+template <class X, MatrixExpression Expression = std::remove_cvref_t<X>>
+  requires RealScalar<typename Expression::Scalar>
+Matrix<typename Expression::Scalar> center_patches(X&& patches) {
+  using T = typename Expression::Scalar;
+  Matrix<T> values = std::forward<X>(patches);
+  const Index n = values.rows();
+  const Index count = values.cols();
+  detail::check_argument(n >= 2, "center_patches: patches.rows() = ", n, " must be at least 2");
+  for (Index j = 0; j < count; ++j) {
+    const T mean = values.col(j).mean();
+    const T* const source = &values(0, j);
+    T* const target = values.data() + j * (n - 1);
+    for (Index i = 0; i < n - 1; ++i) target[i] = source[i] - mean;
+  }
+  // Eigen keeps the storage if the size is unchanged, and reallocates one row without a copy.
+  values.resize(1, n * count);
+  values.conservativeResize(1, (n - 1) * count);
+  values.resize(n - 1, count);
+  return values;
 }
 
 } // namespace nisica

@@ -14,6 +14,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,9 @@ struct PreprocessOptions {
   double pedestal = 0.01;
   /// The seed of the dequantization noise.
   std::int64_t seed = 0;
+  /// If false, the values are only dequantized, and keep their encoding. `gray` then applies the
+  /// Rec. 601 weights to the codes.
+  bool logarithm = true;
 };
 
 namespace detail {
@@ -65,6 +69,10 @@ inline void check_value_range(const char* function_name, const Image& image, flo
                    i % image.cols(), ", channel ", i / image.cols() / image.rows(),
                    " (zero-based) of ", image.name.c_str(), " must ", constraint);
   }
+}
+
+inline void check_finite_image(const char* function_name, const Image& image) {
+  check_value_range(function_name, image, -1e34F, 1e34F, "be finite and at most 1e34 in magnitude");
 }
 
 /// Throws InvalidInput if all pixels are equal: the patches would be pure dequantization noise.
@@ -144,8 +152,7 @@ inline Image to_gray(Image image) {
 inline Image log_intensity(Image image, double pedestal = 0.01) {
   detail::check_argument(pedestal >= 0 && pedestal <= 1e3, "log_intensity: pedestal = ", pedestal,
                          " must be in [0, 1000]");
-  detail::check_value_range("log_intensity", image, -1e34F, 1e34F,
-                            "be finite and at most 1e34 in magnitude");
+  detail::check_finite_image("log_intensity", image);
   const double mean =
       Eigen::Map<const Eigen::ArrayXf>(image.data(), image.size()).cast<double>().mean();
   detail::check_argument(mean > 1e-30, "log_intensity: the mean intensity ", mean, " of ",
@@ -161,14 +168,32 @@ inline Image log_intensity(Image image, double pedestal = 0.01) {
 
 namespace detail {
 
+/// The luma of an RGB image, rounded if its values are codes; the mean of any other channels.
+inline RawImage compute_luma(RawImage raw) {
+  if (raw.pixels.channels() == 3) {
+    const std::array weights{0.299F, 0.587F, 0.114F};
+    for (Index channel = 0; channel < 3; ++channel)
+      raw.pixels.plane(channel) *= 3 * weights.data()[channel];
+  }
+  raw.pixels = to_gray(std::move(raw.pixels));
+  for (Index i = 0; raw.largest_code > 0 && i < raw.pixels.size(); ++i)
+    raw.pixels.data()[i] = std::round(raw.pixels.data()[i]);
+  return raw;
+}
+
 /// Preprocesses the image at `image_index` of a set. The index selects the noise stream.
 inline Image preprocess_image(RawImage raw, Index image_index, const PreprocessOptions& options) {
   check_not_solid_color("preprocess", raw.pixels);
+  Random random(options.seed, -1 - image_index); // patch positions use the nonnegative streams
+  if (!options.logarithm) {
+    Image image = dequantize(options.gray ? compute_luma(std::move(raw)) : std::move(raw), random);
+    check_finite_image("preprocess", image);
+    return image;
+  }
   const bool is_srgb = resolve_encoding(raw, options.encoding) == Encoding::srgb;
   check_argument(!is_srgb || raw.largest_code <= 65535,
                  "preprocess: largest_code = ", raw.largest_code, " of ", raw.pixels.name,
                  " must be at most 65535 for sRGB; use Encoding::linear");
-  Random random(options.seed, -1 - image_index); // patch positions use the nonnegative streams
   Image image = dequantize(std::move(raw), random);
   if (is_srgb) image = srgb_to_linear(std::move(image));
   if (options.gray) image = to_gray(std::move(image));
@@ -190,6 +215,36 @@ inline std::vector<Image> preprocess(std::vector<RawImage> raw_images,
         images[i] = detail::preprocess_image(std::move(raw_images[i]), image_index, options);
       });
   return images;
+}
+
+/// Inverts preprocess, except for `options.gray`, for an image whose RawImage had `largest_code`.
+/// Returns codes divided by `largest_code`, as write_png takes them, or unrounded values if that is
+/// 0. An `automatic` encoding is that of an untagged file. Throws InvalidInput for a value that is
+/// not finite.
+inline Image invert_preprocess(Image image, const PreprocessOptions& options = {},
+                               std::uint64_t largest_code = 255) {
+  detail::check_finite_image("invert_preprocess", image);
+  const std::span<float> values(image.data(), static_cast<std::size_t>(image.size()));
+  if (options.logarithm) {
+    detail::check_value_range("invert_preprocess", image, -1e34F, 80, "be a logarithm, at most 80");
+    double sum = 0;
+    for (float& value : values) sum += value = std::exp(value);
+    // The mean of v + pedestal × mean is (1 + pedestal) × mean.
+    const double offset =
+        options.pedestal / (1 + options.pedestal) * sum / static_cast<double>(image.size());
+    const bool is_srgb =
+        resolve_encoding({.largest_code = largest_code}, options.encoding) == Encoding::srgb;
+    for (float& value : values) {
+      const double v = value - offset;
+      const double encoded = v <= 0.04045 / 12.92 ? 12.92 * v : 1.055 * std::pow(v, 1 / 2.4) - 0.055;
+      value = static_cast<float>(is_srgb ? encoded : v);
+    }
+  }
+  if (largest_code == 0) return image;
+  const auto max_code = static_cast<float>(largest_code);
+  for (float& value : values)
+    value = std::clamp(std::floor(value * (max_code + 1)), 0.0F, max_code) / max_code;
+  return image;
 }
 
 } // namespace nisica

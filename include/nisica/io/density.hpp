@@ -138,6 +138,20 @@ struct ModelCodec<Mixture<Component>> {
   }
 };
 
+template <Savable Base>
+struct ModelCodec<Symmetrized<Base>> {
+  static std::string get_name() { return format_template_name<Base>("Symmetrized"); }
+
+  static void write(const DensityWriter& writer, const Symmetrized<Base>& model) {
+    writer.write_count("patch_size", model.get_patch_size());
+    write_member(writer, "base", model.get_base());
+  }
+
+  static Symmetrized<Base> read(const DensityReader& reader) {
+    return {read_member<Base>(reader, "base"), reader.read_count("patch_size")};
+  }
+};
+
 template <ParameterScalar S>
 struct ModelCodec<LinearMap<S>> {
   static std::string get_name() {

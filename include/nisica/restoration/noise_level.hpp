@@ -1,0 +1,83 @@
+// The level of white noise in an image.
+#pragma once
+
+#include <nisica/image/patch_grid.hpp>
+#include <nisica/image/preprocess.hpp>
+#include <nisica/linalg/algebra.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+#include <vector>
+
+namespace nisica {
+namespace detail {
+
+/// The orthonormal discrete cosine transform of n values.
+inline Matrix<double> make_cosine_transform(Index n) {
+  const auto size = static_cast<double>(n);
+  return make_matrix<double>(n, n, [size](Index k, Index i) {
+    const double angle = std::numbers::pi * static_cast<double>(k * (2 * i + 1)) / (2 * size);
+    return std::sqrt((k == 0 ? 1 : 2) / size) * std::cos(angle);
+  });
+}
+
+/// Returns at most 50,000 evenly spaced patches of single channels. It omits those that have lost
+/// their noise: constant ones, and those with two values at a limit of the image's range.
+NISICA_LAZY Matrix<double> select_noisy_patches(const Image& image, Index side) {
+  const auto [low, high] = std::minmax_element(image.data(), image.data() + image.size());
+  const PatchGrid<double> grid(image, {.height = side});
+  const Index area = side * side;
+  const Index position_count = std::min(grid.cols(), ceil_divide(50'000, image.channels()));
+  Matrix<double> patches(area, position_count * image.channels());
+  Matrix<double> patch(grid.rows(), 1);
+  Index count = 0;
+  for (Index j = 0; j < position_count; ++j) {
+    grid.read(j * grid.cols() / position_count, patch);
+    for (const double* first = patch.data(); first != patch.data() + patch.size(); first += area) {
+      if (std::count(first, first + area, *first) < area && std::count(first, first + area, *low) < 2 &&
+          std::count(first, first + area, *high) < 2)
+        std::copy_n(first, area, &patches(0, count++));
+    }
+  }
+  patches.conservativeResize(Eigen::NoChange, count);
+  return patches;
+}
+
+} // namespace detail
+
+/// Returns the standard deviation of white noise in `image`, from the high frequencies of the tenth
+/// of its 8 x 8 patches that have the least power at low frequencies (Ponomarenko et al. 2007). The
+/// noise in those two bands is independent, so the selection does not bias it. Throws InvalidInput
+/// if a value is not finite, or if the image is smaller than a patch.
+NISICA_LAZY double estimate_noise_deviation(const Image& image) {
+  constexpr Index side = 8;
+  constexpr double high_count = side * (side - 1) / 2.0;
+  detail::check_finite_image("estimate_noise_deviation", image);
+  detail::check_argument(std::min(image.rows(), image.cols()) >= side, "estimate_noise_deviation: ",
+                         image.name, " is ", image.rows(), " x ", image.cols(),
+                         ", and must be at least 8 x 8");
+  const Matrix<double> cosines = detail::make_cosine_transform(side);
+  const auto get_entry = [&](Index k, Index i) {
+    return cosines(k / side, i / side) * cosines(k % side, i % side);
+  };
+  const Matrix<double> patches = detail::select_noisy_patches(image, side);
+  if (patches.cols() == 0) return 0;
+  const Matrix<double> spectra = detail::multiply_matrices(
+      detail::make_matrix<double>(side * side, side * side, get_entry), patches);
+  std::vector<std::pair<double, double>> powers; // of the low and the high band
+  for (Index j = 0; j < spectra.cols(); ++j) {
+    auto& [low, high] = powers.emplace_back();
+    for (Index k = 1; k < side * side; ++k)
+      (k / side + k % side < side ? low : high) += spectra(k, j) * spectra(k, j);
+  }
+  const auto end = powers.begin() + detail::ceil_divide(std::ssize(powers), 10);
+  const auto median = powers.begin() + (end - powers.begin()) / 2;
+  std::nth_element(powers.begin(), end - 1, powers.end());
+  std::ranges::nth_element(powers.begin(), median, end, {}, &std::pair<double, double>::second);
+  // The median of χ² with k degrees of freedom is about k − 2/3.
+  return std::sqrt(median->second / (high_count - 2.0 / 3));
+}
+
+} // namespace nisica

@@ -1,0 +1,1 @@
+nisica_test(restoration FILES *.cpp)
