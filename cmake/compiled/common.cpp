@@ -17,6 +17,7 @@
 #include <nisica/measure/impl/discrete_entropy.hpp>
 #include <nisica/measure/impl/entropy.hpp>
 #include <nisica/measure/impl/modulus_phase.hpp>
+#include <nisica/measure/impl/nearest_neighbor_entropy.hpp>
 #include <nisica/measure/impl/rate_distortion.hpp>
 #include <nisica/parallel/impl/communicator.hpp>
 #include <nisica/parallel/impl/execution_context.hpp>

@@ -7,6 +7,7 @@
 #include <nisica/measure/log_loss.hpp>
 #include <nisica/measure/modulus_phase.hpp>
 #include <nisica/measure/multi_information.hpp>
+#include <nisica/measure/nearest_neighbor_entropy.hpp>
 #include <nisica/measure/pseudo_covariance.hpp>
 #include <nisica/measure/rate_distortion.hpp>
 #include <nisica/measure/shuffle.hpp>
