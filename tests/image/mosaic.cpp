@@ -36,6 +36,23 @@ TEST_CASE("a mosaic is square by default, and shows multichannel patches as RGB"
   CHECK(get_color(Vector<double>::LinSpaced(5, 1, -1)) == Eigen::Vector3f(0, 0.5, 1));
 }
 
+TEST_CASE("a magnified mosaic repeats each pixel in a square") {
+  const Matrix<double> patches = Vector<double>::LinSpaced(90, -1, 2).reshaped(18, 5);
+  const Image original = make_mosaic(patches, {.height = 2, .width = 3});
+  const Image actual = make_mosaic(patches, {.height = 2, .width = 3, .magnification = 3});
+  REQUIRE((actual.rows() == 3 * original.rows() && actual.cols() == 3 * original.cols() &&
+           actual.channels() == 3));
+  for (Index channel = 0; channel < 3; ++channel) {
+    for (Index row = 0; row < original.rows(); ++row) {
+      for (Index col = 0; col < original.cols(); ++col) {
+        CHECK(actual.plane(channel)
+                  .block(3 * row, 3 * col, 3, 3)
+                  .isConstant(original(row, col, channel), 0));
+      }
+    }
+  }
+}
+
 TEST_CASE("invalid mosaic arguments throw") {
   Matrix<double> patches = Matrix<double>::Ones(4, 3);
   CHECK_THROWS_INVALID_INPUT(make_mosaic(patches, {}), "height x width = 0 x 0");
@@ -43,6 +60,10 @@ TEST_CASE("invalid mosaic arguments throw") {
   CHECK_THROWS_INVALID_INPUT(make_mosaic(patches, {.height = 2, .group_size = 2}), "group_size");
   CHECK_THROWS_INVALID_INPUT(make_mosaic(patches, {.height = 2, .column_count = -1}),
                              "column_count");
+  CHECK_THROWS_INVALID_INPUT(make_mosaic(patches, {.height = 2, .magnification = 0}),
+                             "magnification = 0");
+  CHECK_THROWS_INVALID_INPUT(make_mosaic(patches, {.height = 2, .magnification = 100'000}),
+                             "limit");
   CHECK_THROWS_INVALID_INPUT(make_mosaic(patches.leftCols(0), {.height = 2}), "empty");
   patches(1, 2) = std::numeric_limits<double>::quiet_NaN();
   CHECK_THROWS_INVALID_INPUT(make_mosaic(patches, {.height = 2}), "finite");

@@ -111,6 +111,47 @@ TEST_CASE("JPEG padding and a zeroed scan header are accepted, and do not hide m
   }
 }
 
+TEST_CASE("harmless JPEG header irregularities are accepted, and do not hide missing data") {
+  for (const std::string name : {"rgb.jpg", "progressive.jpg"}) {
+    CAPTURE(name);
+    const Image expected = read_fixture(name).pixels;
+    const std::string original = read_fixture_bytes(name);
+    const auto check_variant = [&](std::size_t offset, std::size_t count, const std::string& text) {
+      CAPTURE(offset);
+      CAPTURE(text.size());
+      std::string bytes = std::string(original).replace(offset, count, text);
+      CHECK(compute_image_difference(decode_bytes(bytes).pixels, expected) == 0);
+      CHECK_THROWS_INVALID_INPUT(decode_bytes(bytes.erase(bytes.size() - 6, 4)), "truncated");
+    };
+    for (const std::string& version : {"\0\0"s, "\2\1"s})
+      check_variant(original.find("JFIF") + 5, 2, version);
+    // An Adobe segment with an unknown color transform replaces the JFIF segment.
+    check_variant(2, 18, "\xff\xee\0\x0e"s + "Adobe\0\x64\0\0\0\0\7"s);
+    check_variant(2, 0, "\xff\xfe\0\0"s); // a comment of length 0
+    const std::size_t first_scan = original.find("\xff\xda");
+    for (std::size_t offset = 2; offset + 2 < original.size(); ++offset) {
+      if (original[offset] != '\xff' || original[offset + 1] == 0) continue;
+      for (const std::size_t count : {1, 3, 40}) {
+        check_variant(offset, 0, std::string(count, '\0'));
+        check_variant(offset, 0, std::string(count, '\xff'));
+      }
+      if (offset <= first_scan) check_variant(offset, 0, "stray text\xff\0"s);
+    }
+  }
+}
+
+TEST_CASE("a JPEG table or scan whose marker is corrupt is not skipped as padding") {
+  for (const std::string name : {"rgb.jpg", "progressive.jpg"}) {
+    const std::string original = read_fixture_bytes(name);
+    for (const char* marker : {"\xff\xc4", "\xff\xdb", "\xff\xda"}) {
+      for (const std::size_t offset : {original.find(marker), original.rfind(marker)}) {
+        CHECK_THROWS_INVALID_INPUT(decode_bytes(std::string(original).replace(offset, 2, 2, '\0')),
+                                   "corrupt");
+      }
+    }
+  }
+}
+
 TEST_CASE("an unwritten TIFF tile is zero, but a missing tile offset is an error") {
   Image expected = make_ramp(1);
   expected.plane(0).bottomRows(2).setZero();
@@ -236,6 +277,20 @@ TEST_CASE("write_png stores rounded 8-bit codes, tagged as sRGB") {
   CHECK_THROWS_INVALID_INPUT(write_png(path, make_ramp(1)), "must be in [0, 1]");
   CHECK_THROWS_INVALID_INPUT(write_png(path, make_ramp(2, 0.001F)), "must be 1 or 3");
   CHECK_THROWS_INVALID_INPUT(write_png(path, Image()), "empty");
+}
+
+TEST_CASE("write_png saturates overshoot, but rejects another scale and non-finite values") {
+  const support::TemporaryDirectory directory;
+  const fs::path path = directory / "image.png";
+  write_png(path, Image(Matrix<double>{{-1, -0.003, 0.2, 1.003, 2}}));
+  CHECK(read_image(path).pixels.plane(0) == Matrix<float>{{0, 0, 51, 255, 255}});
+  const auto write_value = [&](double value) {
+    write_png(path, Image(Matrix<double>{{0, value}}));
+  };
+  for (const double value : {-1.01, 2.01, 255.0})
+    CHECK_THROWS_INVALID_INPUT(write_value(value), "rescale");
+  CHECK_THROWS_INVALID_INPUT(write_value(NAN), "nan at row 0, column 1");
+  CHECK_THROWS_INVALID_INPUT(write_value(INFINITY), "inf at row 0, column 1");
 }
 
 TEST_CASE("a truncated file throws InvalidInput, or decodes to the same pixels") {

@@ -22,6 +22,8 @@ struct MosaicOptions {
   Index group_size = 1;
   /// Whether all patches are scaled together, which preserves their relative contrast.
   bool common_scale = false;
+  /// Each pixel, including those between the patches, becomes a square with this side length.
+  Index magnification = 1;
 };
 
 namespace detail {
@@ -39,10 +41,26 @@ inline void check_mosaic_options(const MosaicOptions& options, Index patch_size,
   check_argument(options.column_count >= 0 && options.column_count <= max_image_size,
                  "make_mosaic: MosaicOptions::column_count = ", options.column_count,
                  " must be in [0, 2^29]");
+  check_argument(options.magnification > 0 && options.magnification <= max_image_size,
+                 "make_mosaic: MosaicOptions::magnification = ", options.magnification,
+                 " must be in [1, 2^29]");
+}
+
+/// Enlarges `image` by nearest-neighbor interpolation.
+inline Image magnify_image(const Image& image, Index factor) {
+  Image result(factor * image.rows(), factor * image.cols(), image.channels());
+  for (Index channel = 0; channel < result.channels(); ++channel) {
+    for (Index row = 0; row < result.rows(); ++row) {
+      for (Index col = 0; col < result.cols(); ++col)
+        result(row, col, channel) = image(row / factor, col / factor, channel);
+    }
+  }
+  return result;
 }
 
 inline Image render_mosaic(const Matrix<double>& patches, const MosaicOptions& options) {
-  const auto [height, width, requested_column_count, group_size, common_scale] = options;
+  const auto [height, width, requested_column_count, group_size, common_scale, magnification] =
+      options;
   const Index last_channel = patches.rows() / (height * width) - 1;
   const auto source_channels = last_channel == 2
                                    ? std::array<Index, 3>{0, 1, 2}
@@ -77,6 +95,7 @@ inline Image render_mosaic(const Matrix<double>& patches, const MosaicOptions& o
       }
     }
   }
+  if (magnification > 1) return magnify_image(mosaic, magnification);
   return mosaic;
 }
 
@@ -86,7 +105,8 @@ inline Image render_mosaic(const Matrix<double>& patches, const MosaicOptions& o
 /// a grid on a white background. Returns an image with values in [0, 1]: zero maps to 0.5, and the
 /// largest magnitude in each group, or in all with `common_scale`, to 0 or 1. One channel gives a
 /// gray image and three give RGB; of any other number, the last, middle and first become RGB.
-/// Throws InvalidInput if `patches` is empty or not finite, or does not match `options`.
+/// Throws InvalidInput if `patches` is empty or not finite, or does not match `options`, or if the
+/// result would exceed 2²⁹ values.
 template <MatrixExpression X>
   requires RealScalar<typename X::Scalar>
 Image make_mosaic(const X& patches, const MosaicOptions& options) {

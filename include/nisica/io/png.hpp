@@ -10,6 +10,7 @@
 
 #include <png.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csetjmp>
 #include <cstring>
@@ -116,18 +117,23 @@ private:
 } // namespace detail
 
 /// Writes `image`, with 1 (gray) or 3 (RGB) channels and values v in [0, 1], to `path` through
-/// write_file, as an 8-bit sRGB-tagged PNG with the codes round(255 v). Throws InvalidInput for any
-/// other channel count or value, or if the file cannot be written.
+/// write_file, as an 8-bit sRGB-tagged PNG with the codes round(255 v). Values in [−1, 2] saturate
+/// at 0 and 1. Throws InvalidInput for any other channel count or value, or if the file cannot be
+/// written.
 inline void write_png(const std::filesystem::path& path, const Image& image) {
-  detail::check_value_range("write_png", image, 0, 1, "be in [0, 1]; rescale the image");
+  // An overshoot of more than the whole range indicates another scale, not noise or ringing.
+  constexpr float max_overshoot = 1;
+  detail::check_value_range("write_png", image, -max_overshoot, 1 + max_overshoot,
+                            "be in [0, 1], or finite and at most 1 outside it; rescale the image");
   const Index channels = image.channels();
   detail::check_argument(channels == 1 || channels == 3, "write_png: image.channels() = ", channels,
                          " must be 1 or 3");
   std::vector<png_byte> codes(static_cast<std::size_t>(image.size()));
   const Index pixel_count = image.rows() * image.cols();
   for (Index i = 0; i < image.size(); ++i) {
-    codes[static_cast<std::size_t>(i)] = static_cast<png_byte>(
-        std::lround(255 * image.data()[i % channels * pixel_count + i / channels]));
+    const float value = image.data()[i % channels * pixel_count + i / channels];
+    codes[static_cast<std::size_t>(i)] =
+        static_cast<png_byte>(std::lround(255 * std::clamp(value, 0.0F, 1.0F)));
   }
 
   png_image png{};
