@@ -5,6 +5,7 @@
 #include "figures.hpp"
 #include "options.hpp"
 #include "tables.hpp"
+#include "total_redundancy.hpp"
 
 #include <common/images.hpp>
 #include <common/page.hpp>
@@ -90,14 +91,17 @@ void run_study(example::CommandLine& command_line) {
                                                   : options.get_sweep_sizes().back());
     analyses.push_back(run_analysis(intensities, options, progress));
   }
+  const TotalRedundancy total_redundancy = measure_total_redundancy(images, options, progress);
 
   progress.log_step("Writing the page");
   example::Page page(output, "Redundancy in natural images");
   const example::Claims claims = evaluate_claims(analyses, options);
   example::add_claim_section(page, claims, images.get_settings());
   add_sections(page, analyses, options);
+  add_total_redundancy_section(page, total_redundancy);
   page.add_settings(make_settings(images, analyses, options));
   example::Json results = make_results_json(analyses, options);
+  results["total_redundancy"] = make_total_redundancy_json(total_redundancy);
   results["claims"] = example::make_claims_json(claims);
   page.write_files(results);
   const std::filesystem::path page_path = output.commit();

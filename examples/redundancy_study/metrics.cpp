@@ -3,7 +3,6 @@
 #include <nisica/ica.hpp>
 #include <nisica/measure.hpp>
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -106,17 +105,8 @@ public:
     evaluate_density("Lp_nested", model, true, outputs.test);
   }
 
-  /// Up to four Student-t components, with at least ten samples per component and dimension.
   void evaluate_mixture(const Outputs& outputs) {
-    const nisica::Matrix<float> y = outputs.training.cast<float>(); // twice as fast as double
-    const auto model = nisica::Mixture<nisica::MultivariateStudentT>::fit(
-        y, {.component_count = std::clamp<Index>(y.cols() / (10 * y.rows()), 1, 4),
-            .batch_size = 5000,
-            .max_iterations = 40,
-            .start_count = 2,
-            .seed = repeat_.get_options().seed,
-            .threads = thread_count_});
-    evaluate_density("mixture", model, false, outputs.test);
+    evaluate_density("mixture", repeat_.fit_mixture(outputs.training), false, outputs.test);
   }
 
   void evaluate_codes(const RealMatrix& test) {

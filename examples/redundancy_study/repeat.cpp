@@ -2,6 +2,8 @@
 
 #include <nisica/measure.hpp>
 
+#include <algorithm>
+
 namespace redundancy {
 
 Repeat::Repeat(const Images& images, const Options& options, Index side, Index repeat_index,
@@ -23,6 +25,18 @@ nisica::Spherical<> Repeat::fit_spherical(const RealMatrix& y) const {
 
 nisica::LpSpherical<> Repeat::fit_lp_spherical(const RealMatrix& y) const {
   return nisica::LpSpherical<>::fit(y, {.threads = options_.thread_count});
+}
+
+nisica::Mixture<nisica::MultivariateStudentT> Repeat::fit_mixture(const RealMatrix& y,
+                                                                  Index max_component_count) const {
+  return nisica::Mixture<nisica::MultivariateStudentT>::fit(
+      nisica::Matrix<float>(y.cast<float>()), // twice as fast as double
+      {.component_count = std::clamp<Index>(y.cols() / (10 * y.rows()), 1, max_component_count),
+       .batch_size = 5000,
+       .max_iterations = 40,
+       .start_count = 2,
+       .seed = options_.seed,
+       .threads = options_.thread_count});
 }
 
 double Repeat::compute_pixel_entropy(const std::string& estimator) const {

@@ -37,6 +37,9 @@ public:
   /// Fits the spherical model to white data, with a moment estimate of its Gamma radius.
   nisica::Spherical<> fit_spherical(const RealMatrix& y) const;
   nisica::LpSpherical<> fit_lp_spherical(const RealMatrix& y) const;
+  /// The mixture has fewer components if each would have under ten samples per dimension.
+  nisica::Mixture<nisica::MultivariateStudentT> fit_mixture(const RealMatrix& y,
+                                                            Index max_component_count = 4) const;
 
   /// Returns the mean marginal entropy of the pixels, in bits.
   double compute_pixel_entropy(const std::string& estimator) const;

@@ -82,6 +82,16 @@ TEST_CASE("the study writes every table and figure, for color and gray") {
   CHECK(claims["ica_gain_is_small"]["gray"]["value"] == gray["ica_gain_percent"]);
   CHECK(claims["ica_outputs_are_dependent"]["color"]["holds"] == true);
   CHECK(page.find("coffee.png") < page.find("Table 1."));
+
+  // No model can remove more than the total, and whitening alone leaves some of it.
+  CHECK(page.find("Table 4.") != std::string::npos);
+  const json& redundancy = results["total_redundancy"];
+  const double total = redundancy["total"];
+  const double margin = 3 * redundancy["standard_error"].get<double>();
+  CHECK(redundancy["removed"].size() == 8);
+  for (const double removed : redundancy["removed"]) CHECK(removed < total + margin);
+  CHECK(redundancy["removed"]["RND"] < total - margin);
+  CHECK(redundancy["removed_percent"]["RND"] < redundancy["removed_percent"]["joint_mixture"]);
 }
 
 TEST_CASE("the claim that the ICA coefficients are dependent fails on Gaussian noise") {
@@ -93,6 +103,45 @@ TEST_CASE("the claim that the ICA coefficients are dependent fails on Gaussian n
   const json claims = run.read_results()["claims"];
   CHECK(claims["ica_outputs_are_dependent"]["gray"]["holds"] == false);
   CHECK(!claims.contains("orthonormal_pca_codes_best")); // It needs the figures' data.
+  CHECK(!run.read_results()["total_redundancy"].contains("removed_percent")); // The total is zero.
+}
+
+TEST_CASE("whitening removes all of the known redundancy of a Gaussian image") {
+  // Rows are independent AR(1) processes, so each of a patch's two rows has the multi-information
+  // −log(1 − ρ²) / 2.
+  constexpr double correlation = 0.9;
+  nisica::Matrix<double> image = nisica::Random(2).gaussian(400, 400);
+  for (nisica::Index col = 1; col < image.cols(); ++col)
+    image.col(col) = correlation * image.col(col - 1) +
+                     std::sqrt(1 - correlation * correlation) * image.col(col);
+  const support::TemporaryDirectory directory;
+  nisica::save_npy(directory / "rows.npy", image.array().exp());
+  const ProgramRun run(PROGRAM, {directory / "rows.npy", "--pedestal", "0", "--tables-only",
+                                 "--patch", "2", "--repeats", "1"});
+  REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+  const json actual = run.read_results()["total_redundancy"];
+  const double expected = -std::log2(1 - correlation * correlation) / 4;
+  const double tolerance =
+      std::abs(actual["bias"].get<double>()) + 4 * actual["standard_error"].get<double>();
+  CHECK(tolerance < 0.05 * expected);
+  CHECK(actual["sample_count"] < 50'000); // Some positions are drawn twice.
+  CHECK(std::abs(actual["total"].get<double>() - expected) < tolerance);
+  CHECK(std::abs(actual["removed"]["PCA"].get<double>() - expected) < tolerance);
+}
+
+TEST_CASE("pixel values on a coarse grid are reported, and do not end the study") {
+  const support::TemporaryDirectory directory;
+  const auto compute_redundancy = [&](const nisica::Matrix<double>& image) -> json {
+    nisica::save_npy(directory / "grid.npy", image);
+    const ProgramRun run(PROGRAM, make_small_arguments({directory / "grid.npy", "--tables-only"}));
+    REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+    return run.read_results()["total_redundancy"];
+  };
+  nisica::Random random(3);
+  const nisica::Matrix<double> grid = (100 + 8 * random.gaussian(200, 200).array()).round();
+  CHECK(compute_redundancy(grid).contains("error"));
+  // Peaks with a deviation of 1% of the step have 4.6 bits less entropy than their envelope.
+  CHECK(compute_redundancy(grid + 0.01 * random.gaussian(200, 200))["marginal_gap"] > 1);
 }
 
 TEST_CASE("results do not depend on the thread count, and both solvers find the same entropy") {

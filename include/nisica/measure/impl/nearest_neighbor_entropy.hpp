@@ -106,8 +106,8 @@ NISICA_LAZY NeighborTerms compute_neighbor_terms(const ExecutionContext& context
   return terms;
 }
 
-/// Returns the jackknife standard error of the mean term. The terms' own variance would give up to
-/// 30% less, because neighbors' terms are correlated.
+/// Returns the jackknife standard error of the mean term. The terms' own variance would give too
+/// little, because neighbors' terms are correlated.
 NISICA_LAZY double compute_jackknife_error(const NeighborTerms& terms, Index neighbor_count) {
   Vector<double> influences = terms.log_volumes;
   for (Index i = 0; i < std::ssize(terms.neighbors); ++i)
