@@ -32,8 +32,9 @@ Options parse_options(example::CommandLine& command_line) {
                                 "The component count of each Student-t mixture");
   command_line.add_integer("--iterations", options.max_iterations, 1, 100'000,
                            "The maximum number of EM iterations of each mixture");
-  command_line.add_integer("--symmetrized-iterations", options.symmetrized_iterations, 0, 100'000,
-                           "The EM iterations that refit the largest mixture with its flips and rotations");
+  command_line.add_integer(
+      "--symmetrized-iterations", options.symmetrized_iterations, 0, 100'000,
+      "The EM iterations that refit the largest mixture with its flips and rotations");
   command_line.add_real("--noise", options.noise_fraction, 0.001, 1,
                         "The deviation of the noise to remove, as a fraction of the images' range");
   command_line.parse_arguments();
@@ -66,8 +67,8 @@ void run_study(example::CommandLine& command_line) {
   write_report(output, dataset, results, options);
   const std::filesystem::path page_path = output.commit();
   for (const ModelResult& result : results)
-    std::cout << result.name << ": " << example::format_fixed(result.log_likelihood, 2)
-              << " nats, " << example::format_fixed(result.psnr, 2) << " dB\n";
+    std::cout << result.name << ": " << example::format_fixed(result.log_likelihood, 2) << " nats, "
+              << example::format_fixed(result.psnr, 2) << " dB\n";
   std::cout << "Wrote " << page_path.string() << '\n';
 }
 

@@ -62,7 +62,8 @@ private:
   std::vector<nisica::Image> denoise_crops(const P& prior) const {
     std::vector<nisica::Image> images;
     for (const nisica::Image& crop : dataset_.noisy_crops)
-      images.push_back(nisica::denoise(crop, prior, dataset_.noise_deviation, {.threads = options_.thread_count}));
+      images.push_back(nisica::denoise(crop, prior, dataset_.noise_deviation,
+                                       {.threads = options_.thread_count}));
     return images;
   }
 
@@ -137,10 +138,12 @@ std::vector<ModelResult> evaluate_models(const Dataset& dataset, const Options& 
     mixture_options.max_iterations = static_cast<int>(options.symmetrized_iterations);
     const auto symmetrize = [&] {
       const nisica::Symmetrized average(mixture, options.patch_size);
-      return options.symmetrized_iterations > 0 ? average.refit(dataset.training, mixture_options) : average;
+      return options.symmetrized_iterations > 0 ? average.refit(dataset.training, mixture_options)
+                                                : average;
     };
-    nisica::save_density(output.get_staging_path(symmetrized_file_name),
-                         evaluator.evaluate_model(name + ", symmetrized", symmetrize, symmetrized_file_name));
+    nisica::save_density(
+        output.get_staging_path(symmetrized_file_name),
+        evaluator.evaluate_model(name + ", symmetrized", symmetrize, symmetrized_file_name));
   }
   return evaluator.get_results();
 }

@@ -46,8 +46,8 @@ void add_crops(Dataset& dataset, const Paths& paths, const Options& options) {
                            make_preprocess_options(options.seed))[0];
     const Index height = std::min(image.rows(), max_side);
     const Index width = std::min(image.cols(), max_side);
-    const auto center =
-        image.plane(0).block((image.rows() - height) / 2, (image.cols() - width) / 2, height, width);
+    const auto center = image.plane(0).block((image.rows() - height) / 2,
+                                             (image.cols() - width) / 2, height, width);
     dataset.crops.emplace_back(center).name = image.name;
     low = std::min(low, center.minCoeff());
     high = std::max(high, center.maxCoeff());

@@ -15,15 +15,17 @@ using Results = std::vector<ModelResult>;
 using example::format_count;
 
 example::Table make_score_table(const Results& results) {
-  example::Table table{"The mean log-density of the test patches, in nats; higher is better. The "
-                       "standard error is over the patches of these test images, and is mostly "
-                       "common to all models. The PSNR is that of the denoising below.",
-                       {"Model", "Log-likelihood", "Gain over Gaussian", "PSNR (dB)", "Parameters", "Fit (s)"}};
+  example::Table table{
+      "The mean log-density of the test patches, in nats; higher is better. The "
+      "standard error is over the patches of these test images, and is mostly "
+      "common to all models. The PSNR is that of the denoising below.",
+      {"Model", "Log-likelihood", "Gain over Gaussian", "PSNR (dB)", "Parameters", "Fit (s)"}};
   for (const ModelResult& result : results) {
     table.rows.push_back(
         {result.name, example::format_with_error(result.log_likelihood, result.standard_error, 2),
          example::format_fixed(result.log_likelihood - results.front().log_likelihood, 2),
-         example::format_fixed(result.psnr, 2), format_count(result.parameter_count), example::format_fixed(result.fit_seconds, 2)});
+         example::format_fixed(result.psnr, 2), format_count(result.parameter_count),
+         example::format_fixed(result.fit_seconds, 2)});
   }
   return table;
 }
@@ -77,7 +79,8 @@ example::Mosaic make_crop_mosaic(const Dataset& dataset, const Results& results)
     const Index crop_index = j / column_count * std::ssize(dataset.crops) / row_count;
     const nisica::Image& image = columns.data()[j % column_count]->data()[crop_index];
     for (Index i = 0; i < patches.rows(); ++i)
-      patches(i, j) = image((image.rows() - side) / 2 + i / side, (image.cols() - side) / 2 + i % side);
+      patches(i, j) =
+          image((image.rows() - side) / 2 + i / side, (image.cols() - side) / 2 + i % side);
   }
   const double limit = dataset.value_range / 2;
   patches.array() -= dataset.min_value + limit;
@@ -148,22 +151,24 @@ void write_report(const example::OutputDirectory& output, const Dataset& dataset
                   const Results& results, const Options& options) {
   const std::string side = std::to_string(options.patch_size);
   example::Page page(output, "Density models of image patches");
-  page.add_paragraph("The protocol is that of Uria, Murray and Larochelle (2013): gray " + side +
-                     " × " + side +
-                     " patches of the stored values, dequantized to [0, 1), with each patch's mean "
-                     "subtracted and its last pixel dropped. ICA has exponential power marginals. "
-                     "Only the mixtures of several components are fitted to more than 100,000 of "
-                     "the training patches. The last model averages the one before it over a patch's "
-                     "flips and rotations, and its fit time is in addition to that one's.");
+  page.add_paragraph(
+      "The protocol is that of Uria, Murray and Larochelle (2013): gray " + side + " × " + side +
+      " patches of the stored values, dequantized to [0, 1), with each patch's mean "
+      "subtracted and its last pixel dropped. ICA has exponential power marginals. "
+      "Only the mixtures of several components are fitted to more than 100,000 of "
+      "the training patches. The last model averages the one before it over a patch's "
+      "flips and rotations, and its fit time is in addition to that one's.");
   page.add_heading("Held-out log-likelihood");
   page.add_table(make_score_table(results));
   page.add_figure(make_score_figure(results));
   page.add_heading("Denoising");
-  page.add_paragraph(
-      "Each model is the prior of the same denoising method, on the centers of " +
-      std::to_string(dataset.crops.size()) + " of the test images. The Gaussian noise has a deviation of " +
-      example::format_general(options.noise_fraction) + " times their range, which gives a mean PSNR of " +
-      example::format_fixed(compute_mean_psnr(dataset.noisy_crops, dataset), 2) + " dB.");
+  page.add_paragraph("Each model is the prior of the same denoising method, on the centers of " +
+                     std::to_string(dataset.crops.size()) +
+                     " of the test images. The Gaussian noise has a deviation of " +
+                     example::format_general(options.noise_fraction) +
+                     " times their range, which gives a mean PSNR of " +
+                     example::format_fixed(compute_mean_psnr(dataset.noisy_crops, dataset), 2) +
+                     " dB.");
   page.add_figure(make_psnr_figure(results));
   page.add_mosaic(make_crop_mosaic(dataset, results));
   page.add_heading("Samples");

@@ -51,7 +51,8 @@ TEST_CASE("a symmetrized fit recovers a component that its samples show in eight
   const Model fit = Model::fit(x, 3, {.component_count = 1, .threads = 1});
   CHECK(fit.log_density(test).mean() > truth.log_density(test).mean() - 0.03);
   CHECK(std::abs(fit.get_base().report().value + fit.log_density(x).mean()) < 1e-3);
-  CHECK(Model::fit(x, 3, {.component_count = 1, .threads = 3}).log_density(test) == fit.log_density(test));
+  CHECK(Model::fit(x, 3, {.component_count = 1, .threads = 3}).log_density(test) ==
+        fit.log_density(test));
   const Model average(Mixture<MultivariateStudentT>::fit(x, {.component_count = 1}), 3);
   CHECK(average.log_density(test).mean() < fit.log_density(test).mean() - 0.3);
   CHECK(truth.refit(x).log_density(x).mean() > truth.log_density(x).mean());

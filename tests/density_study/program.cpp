@@ -26,11 +26,12 @@ TEST_CASE("density_study scores white noise as the closed form does") {
   directory.write_file("training.pgm", make_noise_image(1));
   const std::filesystem::path test_path = directory.write_file("test.pgm", make_noise_image(2));
   const ProgramRun run(PROGRAM, {test_path.parent_path(), test_path, "--patch", "2", "--train",
-                                 "10000", "--test", "10000", "--components", "3"});
+                                 "10000", "--test", "10000", "--components", "3", "--noise", "0.3",
+                                 "--symmetrized-iterations", "2"});
   REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
   const nlohmann::json results = run.read_results();
   CHECK(results.at("training_image_count") == 1);
-  REQUIRE(results.at("models").size() == 5);
+  REQUIRE(results.at("models").size() == 6);
 
   // Dequantized pixels are uniform on [0, 4 / 256). Three of four mean-subtracted pixels have the
   // covariance variance · (I − 1 1ᵀ / 4), whose determinant is variance³ / 4.
@@ -43,7 +44,13 @@ TEST_CASE("density_study scores white noise as the closed form does") {
   CHECK(std::abs(get_score("Gaussian") - expected) < 0.04);
   CHECK(get_score("3 Student-t components") > get_score("Gaussian"));
   CHECK(results.at("models").at("3 Student-t components").at("parameter_count") == 32);
-  for (const char* name : {"mixture_3.npy", "figures/scores.svg", "figures/samples.png"})
+  // The noise has about the pixels' own variance, of which a Wiener filter removes nearly half.
+  const double gain = results.at("models").at("Gaussian").at("psnr").get<double>() -
+                      results.at("noisy_psnr").get<double>();
+  CHECK(gain > 1.5);
+  CHECK(gain < 3.3);
+  for (const char* name : {"mixture_3.npy", "symmetrized.npy", "figures/crops.png",
+                           "figures/scores.svg", "figures/samples.png"})
     CHECK(std::filesystem::exists(run.get_output_directory() / name));
 
   CHECK(ProgramRun(PROGRAM, {test_path, test_path}).has_error("not in TEST"));

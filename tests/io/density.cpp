@@ -36,6 +36,7 @@ TEST_CASE("a saved density loads bit for bit") {
   const Matrix<double> scatter = support::make_scatter(3, 0);
   check_log_density(MultivariateGaussian(x.col(0), scatter));
   check_log_density(support::make_student_mixture(3, 4, 1.1, 0));
+  check_log_density(Symmetrized(support::make_student_mixture(3, 2, 1.1, 0), 2));
   check_log_density(ScaleMixtures({{x.col(0), scatter, {{0.3, 2, 7}, {0.2, 0.7, 0.1}}},
                                    {x.col(1), scatter, {{1.1, 3}, {0.4, 0.6}}}},
                                   {0.3, 0.7}));

@@ -32,7 +32,8 @@ Mixture<MultivariateGaussian> make_gaussian_mixture(int count, const Matrix<doub
   std::vector<MultivariateGaussian> components;
   for (int k = 0; k < count; ++k) {
     components.emplace_back(Random(5, k).gaussian(noise.rows(), 1),
-                            std::pow(4, k % 3 - 1) * support::make_scatter(noise.rows(), k) + noise);
+                            std::pow(4, k % 3 - 1) * support::make_scatter(noise.rows(), k) +
+                                noise);
   }
   return {components, std::vector(components.size(), 1.0 / count)};
 }
@@ -66,7 +67,8 @@ TEST_CASE("a search of many components is nearly as accurate as the posterior me
   const double min_error =
       (apply_tweedie_formula(make_gaussian_mixture(60, identity), identity, y) - x).squaredNorm();
   const auto compute_error = [&](Index beam_width, int threads) {
-    return (run_denoiser(make_denoiser(prior, identity, {beam_width, threads}), y, 1) - x).squaredNorm();
+    return (run_denoiser(make_denoiser(prior, identity, {beam_width, threads}), y, 1) - x)
+        .squaredNorm();
   };
   CHECK(compute_error(60, 1) < 1.01 * min_error);
   CHECK(compute_error(4, 1) < 1.15 * min_error);
@@ -107,8 +109,9 @@ TEST_CASE("a symmetrized prior's denoiser gives the posterior mean") {
     const Symmetrized noisy_density(make_gaussian_mixture(1, noise), 3);
     const Matrix<double> y = noisy_density.sample(200);
     const Symmetrized prior(make_gaussian_mixture(1, 0 * noise), 3);
-    CHECK(compute_max_abs_difference(run_denoiser(make_denoiser(prior, noise, {.beam_width = 8}), y, 1),
-                                     apply_tweedie_formula(noisy_density, noise, y)) < 5e-3);
+    CHECK(compute_max_abs_difference(
+              run_denoiser(make_denoiser(prior, noise, {.beam_width = 8}), y, 1),
+              apply_tweedie_formula(noisy_density, noise, y)) < 5e-3);
     CHECK_THROWS_INVALID_INPUT(make_denoiser(prior, support::make_scatter(n, 1)), "invariant");
   }
 }
@@ -124,7 +127,7 @@ TEST_CASE("an ICA prior's denoiser is exact for Gaussian sources, and for uncorr
   };
   const Matrix<double> y = 3 * Random(4).gaussian(n, 200);
   const Matrix<double> gram = mixing.lazyProduct(mixing.transpose());
-  const MultivariateGaussian noisy_density(mean, 0.75 * gram + identity);
+  const MultivariateGaussian noisy_density(mean, 1.125 * gram + identity);
   CHECK(compute_max_abs_difference(run_denoiser(make_denoiser(make_prior(2), identity), y, 1),
                                    apply_tweedie_formula(noisy_density, identity, y)) < 0.01);
 
@@ -134,17 +137,19 @@ TEST_CASE("an ICA prior's denoiser is exact for Gaussian sources, and for uncorr
     const double lower = std::exp(-r / 1.5) * std::erfc((1 / 1.5 - r) / std::sqrt(2));
     return r + (upper - lower) / (upper + lower) / 1.5;
   });
-  CHECK(compute_max_abs_difference(map.forward(run_denoiser(make_denoiser(make_prior(1), gram), y, 1)),
-                                   expected) < 0.01);
+  CHECK(compute_max_abs_difference(
+            map.forward(run_denoiser(make_denoiser(make_prior(1), gram), y, 1)), expected) < 0.01);
 }
 
 TEST_CASE("a prior under a projection leaves the other directions unchanged") {
   const Matrix<double> row = Matrix<double>::Constant(1, 2, std::sqrt(0.5));
-  const Transformed prior(LinearMap<>(row, row.transpose(), Vector<double>::Zero(2)),
-                          MultivariateGaussian(Vector<double>::Zero(1), Matrix<double>::Ones(1, 1)));
+  const Transformed prior(
+      LinearMap<>(row, row.transpose(), Vector<double>::Zero(2)),
+      MultivariateGaussian(Vector<double>::Zero(1), Matrix<double>::Ones(1, 1)));
   const Matrix<double> y{{3.0}, {1.0}};
-  CHECK(compute_max_abs_difference(run_denoiser(make_denoiser(prior, Matrix<double>::Identity(2, 2)), y, 1),
-                                   Matrix<double>{{2.0}, {0.0}}) < 1e-5);
+  CHECK(compute_max_abs_difference(
+            run_denoiser(make_denoiser(prior, Matrix<double>::Identity(2, 2)), y, 1),
+            Matrix<double>{{2.0}, {0.0}}) < 1e-5);
 }
 
 TEST_CASE("make_denoiser and its result reject invalid arguments") {

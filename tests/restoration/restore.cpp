@@ -30,21 +30,23 @@ Image draw_disks(Index rows, Index cols, Index channels, std::int64_t seed) {
       }
     }
   }
-  for (Index i = 0; i < image.size(); ++i) image.data()[i] += static_cast<float>(0.01 * random.normal());
+  for (Index i = 0; i < image.size(); ++i)
+    image.data()[i] += static_cast<float>(0.01 * random.normal());
   return image;
 }
 
 Image add_image_noise(Image image, double deviation) {
   Random random(9);
-  for (Index i = 0; i < image.size(); ++i) image.data()[i] += static_cast<float>(deviation * random.normal());
+  for (Index i = 0; i < image.size(); ++i)
+    image.data()[i] += static_cast<float>(deviation * random.normal());
   return image;
 }
 
 using DiskPrior = Mixture<MultivariateStudentT>;
 
 DiskPrior fit_disk_prior(Index channels, Index height, Index width, bool is_centered) {
-  const Matrix<float> x = sample_patches<float>({draw_disks(128, 128, channels, 1)},
-                                                {.height = height, .width = width, .count = 10'000});
+  const Matrix<float> x = sample_patches<float>(
+      {draw_disks(128, 128, channels, 1)}, {.height = height, .width = width, .count = 10'000});
   return DiskPrior::fit(is_centered ? center_patches(x) : x,
                         {.component_count = 14, .max_iterations = 10, .start_count = 1});
 }
@@ -65,7 +67,8 @@ struct ConstantPatchPrior {
 } // namespace
 
 TEST_CASE("denoise raises the PSNR with each format of prior") {
-  const auto compute_gain = [](Index channels, const auto& prior, const RestorationOptions& options) {
+  const auto compute_gain = [](Index channels, const auto& prior,
+                               const RestorationOptions& options) {
     const Image clean = draw_disks(45, 70, channels, 2);
     const Image noisy = add_image_noise(clean, 0.1);
     return compute_psnr(denoise(noisy, prior, 0.1, options), clean) - compute_psnr(noisy, clean);
@@ -123,7 +126,8 @@ TEST_CASE("inpaint keeps the known values, and beats interpolation on the others
       changed_count += static_cast<Index>(result.data()[i] != clean.data()[i]);
     CHECK(changed_count == std::count_if(damaged.data(), damaged.data() + damaged.size(),
                                          [](float value) { return std::isnan(value); }));
-    CHECK(compute_psnr(result, clean) > compute_psnr(inpaint(damaged, mask, ConstantPatchPrior{}), clean) + 2);
+    CHECK(compute_psnr(result, clean) >
+          compute_psnr(inpaint(damaged, mask, ConstantPatchPrior{}), clean) + 2);
   }
 }
 
@@ -132,7 +136,8 @@ TEST_CASE("denoise and inpaint name the cause of invalid input") {
   const Image image = draw_disks(20, 20, 1, 7);
   const Image ones(Matrix<float>::Ones(20, 20));
   CHECK_THROWS_INVALID_INPUT(denoise(Image(255 * image.plane(0)), prior, 25), "units of the prior");
-  CHECK_THROWS_INVALID_INPUT(denoise(Image(image.plane(0) / 255), prior, 1e-4), "units of the prior");
+  CHECK_THROWS_INVALID_INPUT(denoise(Image(image.plane(0) / 255), prior, 1e-4),
+                             "units of the prior");
   CHECK_THROWS_INVALID_INPUT(denoise(Image(image.plane(0).topRows(4)), prior, 0.1), "4 x 20");
   CHECK_THROWS_INVALID_INPUT(denoise(Image(NAN * image.plane(0)), prior), "finite");
   CHECK_THROWS_INVALID_INPUT(denoise(image, prior, -1), "noise_deviation = -1");
@@ -142,5 +147,6 @@ TEST_CASE("denoise and inpaint name the cause of invalid input") {
   const MultivariateGaussian ambiguous(Vector<double>::Zero(48), Matrix<double>::Identity(48, 48));
   CHECK_THROWS_INVALID_INPUT(denoise(draw_disks(20, 20, 3, 7), ambiguous, 0.1), "one size");
   CHECK_THROWS_INVALID_INPUT(inpaint(image, ones, prior), "mask must be zero at some pixel");
-  CHECK_THROWS_INVALID_INPUT(inpaint(image, Image(ones.plane(0).topRows(4)), prior), "must be 20 x 20");
+  CHECK_THROWS_INVALID_INPUT(inpaint(image, Image(ones.plane(0).topRows(4)), prior),
+                             "must be 20 x 20");
 }

@@ -119,7 +119,8 @@ public:
       for (std::size_t i = 0; i < sample_count; ++i) {
         const double probability =
             products_.empty() ? 1 : std::exp(posteriors_[g].log_densities[i] - totals[i]);
-        weights[i] = probability > threshold_ ? static_cast<T>(probability) * x.get_weights()[i] : 0;
+        weights[i] =
+            probability > threshold_ ? static_cast<T>(probability) * x.get_weights()[i] : 0;
       }
       results[g].assign(variants[g].attach_weights(weights.data()), posteriors_[g],
                         evaluator_.get_component_count(), threshold_);
@@ -196,7 +197,8 @@ private:
 template <class Profile, RealScalar T>
 EllipticalSums compute_elliptical_sums(const ExecutionContext& context, const TileSource<T>& tiles,
                                        const EllipticalEvaluator<Profile, T>& evaluator,
-                                       const Symmetries& symmetries, Index statistic_count, double threshold) {
+                                       const Symmetries& symmetries, Index statistic_count,
+                                       double threshold) {
   const Index n = tiles.row_count;
   const Index component_count = evaluator.get_component_count();
   const Index variant_count = std::ssize(symmetries) + 1;
@@ -206,7 +208,8 @@ EllipticalSums compute_elliptical_sums(const ExecutionContext& context, const Ti
     packed_symmetries.emplace_back(symmetry.data(), n, n);
   // A slice is a fraction of the samples, and at most 2²¹ values and 2²³ responsibilities.
   const Index slice_size = round_up(
-      std::max<Index>(2048, std::min({tiles.sample_count / 3, Index{1} << 15, (Index{1} << 21) / (n * variant_count),
+      std::max<Index>(2048, std::min({tiles.sample_count / 3, Index{1} << 15,
+                                      (Index{1} << 21) / (n * variant_count),
                                       (Index{1} << 23) / (component_count * variant_count)})),
       tile_width);
   // With few components, each one's samples are split into parts, to provide enough tasks.

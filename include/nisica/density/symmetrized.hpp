@@ -77,9 +77,9 @@ public:
     const auto evaluate_block = [&](const Matrix<double>& block, Index /*first*/) {
       Vector<double> totals = detail::evaluate_log_density(base_, block, threads);
       for (const Matrix<double>& symmetry : symmetries) {
-        detail::add_logarithms(totals,
-                               detail::evaluate_log_density(
-                                   base_, detail::multiply_matrices(symmetry, block), threads));
+        detail::add_logarithms(
+            totals, detail::evaluate_log_density(base_, detail::multiply_matrices(symmetry, block),
+                                                 threads));
       }
       for (double& total : totals) total -= std::log(8.0);
       return totals;

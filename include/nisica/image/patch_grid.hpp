@@ -51,7 +51,8 @@ public:
   Index get_patch_count() const { return get_row_count() * get_column_count(); }
 
   PatchPosition get_position(Index sample) const {
-    return {0, rows_.data()[sample / get_column_count()], cols_.data()[sample % get_column_count()]};
+    return {0, rows_.data()[sample / get_column_count()],
+            cols_.data()[sample % get_column_count()]};
   }
 
 private:
@@ -144,8 +145,9 @@ public:
   void read(Index first, Block<T> block) const {
     detail::check_sample_range("PatchGrid::read", first, block.cols(), cols());
     detail::check_row_count("PatchGrid::read", rows(), block.rows(), block.cols());
-    detail::copy_patches<T>(*image_, layout_.get_options().height, layout_.get_options().width,
-                            [&](Index j) { return layout_.get_position(first + j); }, block);
+    detail::copy_patches<T>(
+        *image_, layout_.get_options().height, layout_.get_options().width,
+        [&](Index j) { return layout_.get_position(first + j); }, block);
   }
 
   /// Returns the image in which each pixel is the mean of the `patches` (rows() × cols()) that
@@ -183,8 +185,9 @@ NISICA_LAZY Image compute_response_maps(const Image& image, const LinearMap<>& m
   const PatchGrid<float> grid(image, options);
   const bool is_centered = model.inputs() == grid.rows() - 1;
   detail::check_argument(is_centered || model.inputs() == grid.rows(),
-                         "compute_response_maps: model.inputs() = ", model.inputs(), " must be the ",
-                         grid.rows(), " values of a patch, or one less; set GridOptions::height");
+                         "compute_response_maps: model.inputs() = ", model.inputs(),
+                         " must be the ", grid.rows(),
+                         " values of a patch, or one less; set GridOptions::height");
   Image maps(grid.get_grid_row_count(), grid.get_grid_column_count(), model.outputs());
   const Index block_size = detail::get_patch_block_size(grid.rows());
   for (Index first = 0; first < grid.cols(); first += block_size) {

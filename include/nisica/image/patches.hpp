@@ -73,8 +73,9 @@ template <RealScalar T>
 void extract_patches(const PatchLayout& layout, const Image& image, Index first_sample,
                      Block<T> block) {
   const Index image_index = layout.find_image(first_sample);
-  copy_patches<T>(image, layout.options().height, layout.options().width,
-                  [&](Index j) { return layout.draw_position(image_index, first_sample + j); }, block);
+  copy_patches<T>(
+      image, layout.options().height, layout.options().width,
+      [&](Index j) { return layout.draw_position(image_index, first_sample + j); }, block);
 }
 
 inline void check_sample_range(const char* function_name, Index first, Index count,

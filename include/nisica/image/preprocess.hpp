@@ -236,7 +236,8 @@ inline Image invert_preprocess(Image image, const PreprocessOptions& options = {
         resolve_encoding({.largest_code = largest_code}, options.encoding) == Encoding::srgb;
     for (float& value : values) {
       const double v = value - offset;
-      const double encoded = v <= 0.04045 / 12.92 ? 12.92 * v : 1.055 * std::pow(v, 1 / 2.4) - 0.055;
+      const double encoded =
+          v <= 0.04045 / 12.92 ? 12.92 * v : 1.055 * std::pow(v, 1 / 2.4) - 0.055;
       value = static_cast<float>(is_srgb ? encoded : v);
     }
   }

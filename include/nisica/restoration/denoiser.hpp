@@ -44,7 +44,8 @@ NISICA_LAZY_DECLARATION Denoiser make_tree_denoiser(const std::vector<ScaleMixtu
 NISICA_LAZY_DECLARATION Denoiser make_shrinkage_denoiser(MarginalLogDensity evaluate,
                                                          const Matrix<double>& noise_covariance,
                                                          int threads);
-NISICA_LAZY_DECLARATION Denoiser make_mapped_denoiser(const LinearMap<>& map, MakeDenoiser make_base,
+NISICA_LAZY_DECLARATION Denoiser make_mapped_denoiser(const LinearMap<>& map,
+                                                      MakeDenoiser make_base,
                                                       const Matrix<double>& noise_covariance,
                                                       int threads);
 NISICA_LAZY_DECLARATION Denoiser make_averaged_denoiser(Denoiser base, Index patch_size,
@@ -75,9 +76,9 @@ concept PatchPrior = detail::DensityTraits<P>::has_dimensions &&
                      };
 
 /// Returns the Denoiser of `prior` for Gaussian noise whose covariance is proportional to
-/// `noise_covariance` (n x n). A built-in prior need not outlive it. Throws InvalidInput unless that
-/// matrix is symmetric and positive definite, or if an option is out of range. The result throws for
-/// another row count, a value that is not finite, or a deviation that is not positive.
+/// `noise_covariance` (n x n). A built-in prior need not outlive it. Throws InvalidInput unless
+/// that matrix is symmetric and positive definite, or if an option is out of range. The result
+/// throws for another row count, a value that is not finite, or a deviation that is not positive.
 template <PatchPrior P>
 Denoiser make_denoiser(const P& prior, const Matrix<double>& noise_covariance,
                        const DenoiserOptions& options = {}) {

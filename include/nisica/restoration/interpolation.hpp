@@ -8,9 +8,9 @@
 
 namespace nisica::detail {
 
-/// Replaces each NaN of one channel, which must also have a number. It takes the mean of the numbers
-/// in each 2 x 2 block, fills that smaller image likewise, and interpolates it bilinearly (the
-/// pull-push method of Gortler et al. 1996).
+/// Replaces each NaN of one channel, which must also have a number. It takes the mean of the
+/// numbers in each 2 x 2 block, fills that smaller image likewise, and interpolates it bilinearly
+/// (the pull-push method of Gortler et al. 1996).
 inline void interpolate_missing_values(Image& image, Index channel) { // NOLINT(misc-no-recursion)
   if (image.rows() * image.cols() == 1) return;
   Image coarse(ceil_divide(image.rows(), 2), ceil_divide(image.cols(), 2));
@@ -18,8 +18,9 @@ inline void interpolate_missing_values(Image& image, Index channel) { // NOLINT(
     float sum = 0;
     float count = 0;
     for (Index corner = 0; corner < 4; ++corner) {
-      const float value = image(std::min(i / coarse.cols() * 2 + corner / 2, image.rows() - 1),
-                                std::min(i % coarse.cols() * 2 + corner % 2, image.cols() - 1), channel);
+      const float value =
+          image(std::min(i / coarse.cols() * 2 + corner / 2, image.rows() - 1),
+                std::min(i % coarse.cols() * 2 + corner % 2, image.cols() - 1), channel);
       if (std::isnan(value)) continue;
       sum += value;
       ++count;

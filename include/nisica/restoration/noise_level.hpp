@@ -24,7 +24,8 @@ inline Matrix<double> make_cosine_transform(Index n) {
 }
 
 /// Returns at most 50,000 evenly spaced patches of single channels. It omits those that have lost
-/// their noise: constant ones, and those with two values at a limit of the image's range.
+/// noise: to padding if an edge is constant, or to saturation if two values are at the image's
+/// limit.
 NISICA_LAZY Matrix<double> select_noisy_patches(const Image& image, Index side) {
   const auto [low, high] = std::minmax_element(image.data(), image.data() + image.size());
   const PatchGrid<double> grid(image, {.height = side});
@@ -32,11 +33,20 @@ NISICA_LAZY Matrix<double> select_noisy_patches(const Image& image, Index side) 
   const Index position_count = std::min(grid.cols(), ceil_divide(50'000, image.channels()));
   Matrix<double> patches(area, position_count * image.channels());
   Matrix<double> patch(grid.rows(), 1);
+  const auto has_constant_edge = [&](const double* values) {
+    const auto is_constant = [&](Index first, Index step) {
+      Index i = 1;
+      while (i < side && values[first + i * step] == values[first]) ++i;
+      return i == side;
+    };
+    return is_constant(0, 1) || is_constant(area - side, 1) || is_constant(0, side) ||
+           is_constant(side - 1, side);
+  };
   Index count = 0;
   for (Index j = 0; j < position_count; ++j) {
     grid.read(j * grid.cols() / position_count, patch);
     for (const double* first = patch.data(); first != patch.data() + patch.size(); first += area) {
-      if (std::count(first, first + area, *first) < area && std::count(first, first + area, *low) < 2 &&
+      if (!has_constant_edge(first) && std::count(first, first + area, *low) < 2 &&
           std::count(first, first + area, *high) < 2)
         std::copy_n(first, area, &patches(0, count++));
     }
@@ -55,9 +65,9 @@ NISICA_LAZY double estimate_noise_deviation(const Image& image) {
   constexpr Index side = 8;
   constexpr double high_count = side * (side - 1) / 2.0;
   detail::check_finite_image("estimate_noise_deviation", image);
-  detail::check_argument(std::min(image.rows(), image.cols()) >= side, "estimate_noise_deviation: ",
-                         image.name, " is ", image.rows(), " x ", image.cols(),
-                         ", and must be at least 8 x 8");
+  detail::check_argument(std::min(image.rows(), image.cols()) >= side,
+                         "estimate_noise_deviation: ", image.name, " is ", image.rows(), " x ",
+                         image.cols(), ", and must be at least 8 x 8");
   const Matrix<double> cosines = detail::make_cosine_transform(side);
   const auto get_entry = [&](Index k, Index i) {
     return cosines(k / side, i / side) * cosines(k % side, i % side);

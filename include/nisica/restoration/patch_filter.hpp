@@ -33,7 +33,8 @@ NISICA_COLD inline PatchFormat find_patch_format(const char* function_name, Inde
       const Index height = options.height != 0 ? options.height : std::lround(std::sqrt(area));
       const Index width = options.width != 0 ? options.width : height;
       if (height < 1 || height > area || width > area) continue;
-      const Index stride = options.stride != 0 ? options.stride : ceil_divide(std::min(height, width), 3);
+      const Index stride =
+          options.stride != 0 ? options.stride : ceil_divide(std::min(height, width), 3);
       const PatchFormat format{{height, width, stride}, channel_count, value_count > n};
       if (format.get_value_count() == value_count) formats.push_back(format);
     }
@@ -57,7 +58,8 @@ public:
         group_size_(image.channels() / format_.channel_count) {
     GridLayout(function_name, image, format_.grid); // checks the options
     // Subtracting the mean of m values gives white noise the covariance I − 1 1ᵀ / m.
-    const double offset = format_.is_centered ? 1 / static_cast<double>(format_.get_value_count()) : 0;
+    const double offset =
+        format_.is_centered ? 1 / static_cast<double>(format_.get_value_count()) : 0;
     denoiser_ = prior.make_denoiser(make_matrix<double>(
         prior.dimensions, prior.dimensions, [&](Index i, Index j) { return (i == j) - offset; }));
   }
@@ -69,20 +71,27 @@ public:
   Image apply(const Image& image, double noise_deviation, Index round,
               FunctionRef<bool(const PatchPosition&)> is_selected) const {
     const GridOptions& grid = format_.grid;
-    const GridLayout layout(context_.get_function_name(), image, grid, round, round + round / grid.stride);
+    const GridLayout layout(context_.get_function_name(), image, grid, round,
+                            round + round / grid.stride);
     const Index value_count = group_size_ * format_.get_value_count();
     PatchAverage average(image, grid);
     std::vector<PatchPosition> positions;
     for (Index sample = 0; sample < layout.get_patch_count();) {
       positions.clear();
-      for (; sample < layout.get_patch_count() && std::ssize(positions) < get_patch_block_size(value_count); ++sample) {
-        if (is_selected(layout.get_position(sample))) positions.push_back(layout.get_position(sample));
+      for (; sample < layout.get_patch_count() &&
+             std::ssize(positions) < get_patch_block_size(value_count);
+           ++sample) {
+        if (is_selected(layout.get_position(sample)))
+          positions.push_back(layout.get_position(sample));
       }
-      Matrix<T> patches = allocate_matrix<T>(format_.get_value_count(), group_size_ * std::ssize(positions));
+      Matrix<T> patches =
+          allocate_matrix<T>(format_.get_value_count(), group_size_ * std::ssize(positions));
       context_.for_each_range(std::ssize(positions), 20 * value_count, [&](Range range) {
-        copy_patches<T>(image, grid.height, grid.width,
-                        [&](Index j) { return positions.data()[range.first + j]; },
-                        Eigen::Map<Matrix<T>>(patches.data() + range.first * value_count, value_count, range.size()));
+        copy_patches<T>(
+            image, grid.height, grid.width,
+            [&](Index j) { return positions.data()[range.first + j]; },
+            Eigen::Map<Matrix<T>>(patches.data() + range.first * value_count, value_count,
+                                  range.size()));
       });
       denoise_patches(patches, noise_deviation);
       for (const T* values = patches.data(); const PatchPosition& position : positions) {

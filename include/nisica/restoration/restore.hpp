@@ -13,7 +13,8 @@ NISICA_LAZY_DECLARATION Image denoise_image(const Image& noisy, const AnyPrior& 
                                             std::optional<double> noise_deviation,
                                             const RestorationOptions& options);
 NISICA_LAZY_DECLARATION Image inpaint_image(const Image& image, const Image& mask,
-                                            const AnyPrior& prior, const RestorationOptions& options);
+                                            const AnyPrior& prior,
+                                            const RestorationOptions& options);
 
 /// Returns `restore(any_prior, options)`, with the patch size of a Symmetrized prior filled in.
 template <PatchPrior P, class Restore>

@@ -47,7 +47,8 @@ public:
     context.for_each(std::ssize(terms), [&](Index k) {
       const ScaleMixtureTerm& term = terms.data()[k];
       const Matrix<S> mean = multiply_matrices<S>(whitening_, term.mean);
-      const auto [values, vectors] = decompose_hermitian(apply_congruence(whitening_, term.scatter));
+      const auto [values, vectors] =
+          decompose_hermitian(apply_congruence(whitening_, term.scatter));
       set_leaf(k * variant_count, mean, values, vectors, term.scales);
       for (Index index = k * variant_count; const Matrix<S>& rotation : rotations) {
         set_leaf(++index, multiply_matrices(rotation, mean), values,
@@ -108,7 +109,8 @@ private:
     const double factor = 1 / root.norm();
     S* feature = &features_(0, index);
     for (Index j = 0; j < n_; ++j) {
-      for (Index i = j; i < n_; ++i) *feature++ = factor * root(i, j) * (i == j ? std::sqrt(0.5) : 1);
+      for (Index i = j; i < n_; ++i)
+        *feature++ = factor * root(i, j) * (i == j ? std::sqrt(0.5) : 1);
     }
   }
 

@@ -6,7 +6,6 @@
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/linalg/eigendecomposition.hpp>
 
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -41,7 +40,8 @@ struct TabulatedMarginal {
       const double peak = find_max(log_densities);
       std::vector<double> masses{0};
       for (Index j = 1; j + 1 < points.size(); ++j)
-        masses.push_back(masses.back() + std::exp(log_densities(j) - peak) * (points(j + 1) - points(j - 1)));
+        masses.push_back(masses.back() +
+                         std::exp(log_densities(j) - peak) * (points(j + 1) - points(j - 1)));
       check_argument(masses.back() > 0, "make_denoiser: marginal ", row,
                      " must have a positive density on the scale of its mean");
       const auto find_quantile = [&](double fraction) {
@@ -67,7 +67,8 @@ struct TabulatedMarginal {
     for (Index j = 1, remaining_count = 49; j < points.size(); ++j) {
       for (; remaining_count > 0 && next < points(j); --remaining_count, next += step) {
         const double fraction = (next - points(j - 1)) / (points(j) - points(j - 1));
-        if (fraction >= 0) add_node(next, std::lerp(log_densities(j - 1), log_densities(j), fraction));
+        if (fraction >= 0)
+          add_node(next, std::lerp(log_densities(j - 1), log_densities(j), fraction));
       }
       add_node(points(j), log_densities(j));
     }
@@ -115,8 +116,10 @@ public:
   float operator()(float r) const {
     const float expansion = std::abs(r) / width_ + 1; // 1 / (1 − |u|)
     const float position = (r / (expansion * width_) + 1) * (interval_count / 2.0F);
-    const auto j = static_cast<std::size_t>(std::clamp(static_cast<int>(position), 0, int{interval_count}));
-    return expansion * (values_[j] + (position - static_cast<float>(j)) * (values_[j + 1] - values_[j]));
+    const auto j =
+        static_cast<std::size_t>(std::clamp(static_cast<int>(position), 0, int{interval_count}));
+    return expansion *
+           (values_[j] + (position - static_cast<float>(j)) * (values_[j + 1] - values_[j]));
   }
 
 private:
@@ -160,18 +163,20 @@ public:
     const ExecutionContext context("Denoiser", threads_);
     std::vector<ShrinkageTable> tables(marginals_.size());
     context.for_each(n_, [&](Index i) { tables.data()[i] = {marginals_.data()[i], tau}; });
-    const Matrix<double> gain = compute_gram(scale_columns(noise_.vectors, make_vector(n_, [&](Index i) {
-      return std::sqrt(std::max(variances(i) / (variances(i) + tau), 0.0));
-    })));
+    const Matrix<double> gain = compute_gram(
+        scale_columns(noise_.vectors, make_vector(n_, [&](Index i) {
+                        return std::sqrt(std::max(variances(i) / (variances(i) + tau), 0.0));
+                      })));
     const PackedMatrix<T> packed_gain(gain.data(), n_, n_);
     Matrix<T> results = allocate_matrix<T>(n_, noisy.cols());
     const AnySource<double> source(noisy);
-    map_tiles(context, source.get_tiles<T>(medians_, inverse_scales_), iteration_count * n_ * n_, [&] {
-      return [&, multiply = TileProduct<T>(packed_gain),
-              buffer = TileBuffer<T>(n_, 3)](Tile<T> y, Index first) mutable {
-        store_tile(solve_tile(y, tables, multiply, buffer), &results(0, first));
-      };
-    });
+    map_tiles(context, source.get_tiles<T>(medians_, inverse_scales_), iteration_count * n_ * n_,
+              [&] {
+                return [&, multiply = TileProduct<T>(packed_gain),
+                        buffer = TileBuffer<T>(n_, 3)](Tile<T> y, Index first) mutable {
+                  store_tile(solve_tile(y, tables, multiply, buffer), &results(0, first));
+                };
+              });
     return results;
   }
 

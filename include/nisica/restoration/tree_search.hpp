@@ -87,8 +87,9 @@ public:
 private:
   static void multiply(RowMajorView<const T> matrix, Index row_count, Index depth, Tile<T> x,
                        Tile<T> y) {
-    run_gemm<T>({matrix, {x.get_line(0), tile_stride}, {y.get_line(0), tile_stride}, nullptr, depth},
-                row_count, x.get_padded_sample_count());
+    run_gemm<T>(
+        {matrix, {x.get_line(0), tile_stride}, {y.get_line(0), tile_stride}, nullptr, depth},
+        row_count, x.get_padded_sample_count());
   }
 
   template <RealBatch B>
@@ -155,12 +156,14 @@ public:
 
   /// Subtracts the posterior mean of the noise from the columns at `results`.
   void subtract_noise(T* results) {
-    while (expand_inner_nodes()) {}
+    while (expand_inner_nodes()) {
+    }
     for (Index j = 0; j < sample_count_; ++j) assign_to_leaves(j);
     for_each_tile([&](Index node, std::span<const Entry> members, Tile<T> x) {
       store_tile(evaluator_.estimate_noise(nodes_.data()[node], x), columns_.data());
       for (const T* noise = columns_.data(); const auto [sample, weight] : members) {
-        Eigen::Map<Vector<T>>(results + sample * n_, n_) -= weight * Eigen::Map<const Vector<T>>(noise, n_);
+        Eigen::Map<Vector<T>>(results + sample * n_, n_) -=
+            weight * Eigen::Map<const Vector<T>>(noise, n_);
         noise += n_;
       }
     });
@@ -201,7 +204,8 @@ private:
     for_each_tile([&](Index node, std::span<const Entry> members, Tile<T> x) {
       for (const Index child : nodes_.data()[node].children) {
         const T* log_density = evaluator_.evaluate(nodes_.data()[child], x);
-        for (const Entry& member : members) insert_entry(get_beam(member.index), {child, *log_density++});
+        for (const Entry& member : members)
+          insert_entry(get_beam(member.index), {child, *log_density++});
       }
     });
     return has_inner_node;

@@ -63,7 +63,8 @@ NISICA_LAZY_DEFINITION Denoiser make_tree_denoiser(const std::vector<ScaleMixtur
     const Index beam_width = std::min(options.beam_width, std::ssize(*nodes));
     // Long ranges fill the tiles of each node better; this limit bounds their beams' memory.
     const Index thread_count = resolve_thread_count(options.threads);
-    const Index range_count = round_up(ceil_divide(noisy.cols() * beam_width, 1 << 18), thread_count);
+    const Index range_count =
+        round_up(ceil_divide(noisy.cols() * beam_width, 1 << 18), thread_count);
     const Index range_size = ceil_divide(noisy.cols(), range_count);
     Matrix<float> results = noisy;
     ExecutionContext("Denoiser", options.threads)
@@ -99,9 +100,9 @@ NISICA_LAZY_DEFINITION Denoiser make_mapped_denoiser(const LinearMap<>& map, Mak
                                                      int threads) {
   const Matrix<double> covariance = apply_congruence(map.unmixing(), noise_covariance);
   return [map, threads, base = make_base(covariance),
-          gain = multiply_matrices(multiply_matrices(noise_covariance, transpose_matrix(map.unmixing())),
-                                   invert_matrix(covariance))](const Matrix<float>& noisy,
-                                                               double noise_deviation) {
+          gain = multiply_matrices(
+              multiply_matrices(noise_covariance, transpose_matrix(map.unmixing())),
+              invert_matrix(covariance))](const Matrix<float>& noisy, double noise_deviation) {
     const Matrix<float> y = map.forward(noisy, threads);
     return Matrix<float>(noisy + multiply_samples(gain, base(y, noise_deviation) - y, threads));
   };

@@ -35,7 +35,8 @@ inline ValueMoments compute_value_moments(const Image& image) {
 /// adjacent values. A photograph's standard deviation is about 3 times that, and its root mean
 /// square 6 times. Both limits detect a factor of 255, and the lower one admits a black image with
 /// noise of two codes.
-inline void check_units(const char* function_name, const ValueMoments& image, const AnyPrior& prior) {
+inline void check_units(const char* function_name, const ValueMoments& image,
+                        const AnyPrior& prior) {
   std::vector<double> differences;
   for (Index j = 0; j < prior.samples.cols(); ++j) {
     for (Index i = 1; i < prior.samples.rows(); ++i)
@@ -65,8 +66,7 @@ NISICA_LAZY_DEFINITION Image denoise_image(const Image& noisy, const AnyPrior& p
                                            std::optional<double> noise_deviation,
                                            const RestorationOptions& options) {
   check_finite_image("denoise", noisy);
-  const double deviation =
-      noise_deviation ? *noise_deviation : estimate_noise_deviation(noisy);
+  const double deviation = noise_deviation ? *noise_deviation : estimate_noise_deviation(noisy);
   check_argument(deviation >= 0 && deviation < infinity, "denoise: noise_deviation = ", deviation,
                  " must be nonnegative and finite");
   const PatchFilter<float> filter("denoise", noisy, prior, options);
@@ -85,7 +85,8 @@ NISICA_LAZY_DEFINITION Image denoise_image(const Image& noisy, const AnyPrior& p
 }
 
 NISICA_LAZY_DEFINITION Image inpaint_image(const Image& image, const Image& mask,
-                                           const AnyPrior& prior, const RestorationOptions& options) {
+                                           const AnyPrior& prior,
+                                           const RestorationOptions& options) {
   check_finite_image("inpaint: mask", mask);
   check_argument(mask.rows() == image.rows() && mask.cols() == image.cols() &&
                      (mask.channels() == 1 || mask.channels() == image.channels()),
@@ -105,13 +106,15 @@ NISICA_LAZY_DEFINITION Image inpaint_image(const Image& image, const Image& mask
   for_each_missing_value([&](Index i) { estimate.data()[i] = NAN; });
   for (Index channel = 0; channel < image.channels(); ++channel) {
     interpolate_missing_values(estimate, channel);
-    check_argument(!std::isnan(estimate(0, 0, channel)), "inpaint: mask must be zero at some pixel ",
-                   "of channel ", channel, "; it is nonzero where a value is missing");
+    check_argument(!std::isnan(estimate(0, 0, channel)),
+                   "inpaint: mask must be zero at some pixel ", "of channel ", channel,
+                   "; it is nonzero where a value is missing");
   }
   const PatchFilter<float> filter("inpaint", image, prior, options);
   const auto has_missing_value = [&](const PatchPosition& position) {
     for (Index i = 0; i < mask.channels() * filter.get_grid().height; ++i) {
-      const float* const row = &mask(position.row + i / mask.channels(), position.col, i % mask.channels());
+      const float* const row =
+          &mask(position.row + i / mask.channels(), position.col, i % mask.channels());
       if (std::any_of(row, row + filter.get_grid().width, [](float value) { return value != 0; }))
         return true;
     }
@@ -128,9 +131,11 @@ NISICA_LAZY_DEFINITION Image inpaint_image(const Image& image, const Image& mask
   for (Index round = 0; round < round_count; ++round) {
     const double progress = static_cast<double>(round) / (round_count - 1);
     const double deviation = first_deviation * std::pow(last_deviation / first_deviation, progress);
-    const Image average = filter.apply(estimate, deviation * moments.deviation, round, has_missing_value);
+    const Image average =
+        filter.apply(estimate, deviation * moments.deviation, round, has_missing_value);
     const float step = round + 1 < round_count ? 1.9F : 1; // over-relaxation, stable below 2
-    for_each_missing_value([&](Index i) { estimate.data()[i] += step * (average.data()[i] - estimate.data()[i]); });
+    for_each_missing_value(
+        [&](Index i) { estimate.data()[i] += step * (average.data()[i] - estimate.data()[i]); });
   }
   return estimate;
 }
