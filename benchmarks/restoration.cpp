@@ -73,4 +73,5 @@ int main(int argc, char** argv) {
                             mask.data()[i] = static_cast<float>(random.below(2));
                           return nisica::inpaint(image, mask, mixture);
                         });
+  return 0;
 }

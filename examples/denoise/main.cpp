@@ -14,5 +14,6 @@ int main(int argc, char** argv) { // TRAINING_DIRECTORY NOISY_IMAGE RESULT.png
 
   const Image noisy = preprocess(read_images({argv[2]}), {.logarithm = false}).front();
   write_png(argv[3], invert_preprocess(denoise(noisy, prior), {.logarithm = false}));
+  return 0;
 }
 // end

@@ -61,6 +61,7 @@ private:
   template <nisica::PatchPrior P>
   std::vector<nisica::Image> denoise_crops(const P& prior) const {
     std::vector<nisica::Image> images;
+    images.reserve(dataset_.noisy_crops.size());
     for (const nisica::Image& crop : dataset_.noisy_crops)
       images.push_back(nisica::denoise(crop, prior, dataset_.noise_deviation,
                                        {.threads = options_.thread_count}));

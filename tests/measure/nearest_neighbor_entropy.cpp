@@ -89,9 +89,11 @@ TEST_CASE("the standard error of NearestNeighborEntropy is the spread over seeds
   constexpr int seed_count = 600;
   // Four times the relative sampling error of a standard deviation.
   const double tolerance = 4 / std::sqrt(2.0 * seed_count);
-  using Distribution = KnownEntropyDistribution;
-  for (const auto& [distribution, k] :
-       {std::pair{Distribution{1, 0}, 1}, {{1, 0}, 2}, {{3, 5}, 2}, {{6, 0}, 2}, {{4, 0}, 8}}) {
+  for (const auto& [distribution, k] : {std::pair{KnownEntropyDistribution{1, 0}, 1},
+                                        {{1, 0}, 2},
+                                        {{3, 5}, 2},
+                                        {{6, 0}, 2},
+                                        {{4, 0}, 8}}) {
     Eigen::ArrayXd entropies(seed_count);
     double mean_error = 0;
     for (int seed = 0; seed < seed_count; ++seed) {

@@ -30,6 +30,7 @@ Matrix<double> apply_tweedie_formula(const D& noisy_density, const Matrix<double
 /// A mixture of Gaussians with random means and covariances, to which `noise` is added.
 Mixture<MultivariateGaussian> make_gaussian_mixture(int count, const Matrix<double>& noise) {
   std::vector<MultivariateGaussian> components;
+  components.reserve(count);
   for (int k = 0; k < count; ++k) {
     components.emplace_back(Random(5, k).gaussian(noise.rows(), 1),
                             std::pow(4, k % 3 - 1) * support::make_scatter(noise.rows(), k) +

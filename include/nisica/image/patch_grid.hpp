@@ -193,7 +193,8 @@ NISICA_LAZY Image compute_response_maps(const Image& image, const LinearMap<>& m
   for (Index first = 0; first < grid.cols(); first += block_size) {
     Matrix<float> block =
         detail::read_columns(context, grid, first, std::min(block_size, grid.cols() - first));
-    block = model.forward(is_centered ? center_patches(block) : std::move(block), threads);
+    if (is_centered) block = center_patches(block);
+    block = model.forward(block, threads);
     context.for_each_range(block.cols(), 10 * block.rows(), [&](detail::Range range) {
       for (Index i = 0; i < block.rows(); ++i) {
         float* const plane = &maps(0, 0, i) + first;

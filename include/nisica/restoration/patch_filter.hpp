@@ -56,7 +56,7 @@ public:
       : context_(function_name, options.threads),
         format_(find_patch_format(function_name, prior.dimensions, image.channels(), options)),
         group_size_(image.channels() / format_.channel_count) {
-    GridLayout(function_name, image, format_.grid); // checks the options
+    [[maybe_unused]] const GridLayout valid_layout(function_name, image, format_.grid);
     // Subtracting the mean of m values gives white noise the covariance I − 1 1ᵀ / m.
     const double offset =
         format_.is_centered ? 1 / static_cast<double>(format_.get_value_count()) : 0;

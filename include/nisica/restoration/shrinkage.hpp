@@ -63,9 +63,10 @@ struct TabulatedMarginal {
       nodes.push_back({s, log_density - (s - r) * (s - r) / (2 * noise_variance)});
       maximum = std::max(maximum, nodes.back()[1]);
     };
-    double next = r - 24 * step;
-    for (Index j = 1, remaining_count = 49; j < points.size(); ++j) {
-      for (; remaining_count > 0 && next < points(j); --remaining_count, next += step) {
+    for (Index j = 1, offset = -24; j < points.size(); ++j) {
+      for (; offset <= 24; ++offset) {
+        const double next = r + static_cast<double>(offset) * step;
+        if (!(next < points(j))) break;
         const double fraction = (next - points(j - 1)) / (points(j) - points(j - 1));
         if (fraction >= 0)
           add_node(next, std::lerp(log_densities(j - 1), log_densities(j), fraction));
