@@ -31,6 +31,7 @@ endif()
 
 nisica_add_benchmark(comparison_nisica comparison/nisica.cpp)
 nisica_add_benchmark(comparison_iva comparison/iva.cpp)
+nisica_add_benchmark(comparison_mixture comparison/mixture.cpp)
 nisica_add_benchmark(comparison_problem comparison/problem.cpp)
 if(TARGET nisica::image_files)
   nisica_add_benchmark(bench_restoration restoration.cpp nisica::image_files)

@@ -22,9 +22,10 @@ import data_sets
 import features
 import fits
 import iterations
+import mixtures
 import robustness
 
-TABLES = ("iterations", "features", "independent", "real", "robustness", "audio")
+TABLES = ("iterations", "features", "independent", "real", "robustness", "mixtures", "audio")
 
 
 def parse_options() -> argparse.Namespace:
@@ -63,6 +64,8 @@ def main() -> None:
         fits.print_table("Real data", data_sets.list_real_names(), options)
     if "robustness" in options.only:
         robustness.print_table(options.build_directory)
+    if "mixtures" in options.only:
+        mixtures.print_table(options.build_directory)
     if "audio" in options.only:
         audio.print_tables(options.build_directory, options.seed_count)
 

@@ -67,8 +67,7 @@ void run_study(example::CommandLine& command_line) {
   write_report(output, dataset, results, options);
   const std::filesystem::path page_path = output.commit();
   for (const ModelResult& result : results)
-    std::cout << result.name << ": " << example::format_fixed(result.log_likelihood, 2) << " nats, "
-              << example::format_fixed(result.psnr, 2) << " dB\n";
+    std::cout << result.name << ": " << format_scores(result) << '\n';
   std::cout << "Wrote " << page_path.string() << '\n';
 }
 

@@ -3,6 +3,7 @@
 #include <common/format.hpp>
 
 #include <nisica/density.hpp>
+#include <nisica/ica/density.hpp>
 #include <nisica/ica/fit.hpp>
 #include <nisica/image/psnr.hpp>
 #include <nisica/io/density.hpp>
@@ -47,10 +48,11 @@ public:
     result.standard_error =
         std::sqrt((losses.array() + result.log_likelihood).square().sum() / (count * (count - 1)));
     result.samples = model.sample(displayed_sample_count, options_.seed, options_.thread_count);
-    result.denoised_crops = denoise_crops(model);
-    result.psnr = compute_mean_psnr(result.denoised_crops, dataset_);
-    progress_.log_step("  " + example::format_fixed(result.log_likelihood, 2) + " nats, " +
-                       example::format_fixed(result.psnr, 2) + " dB");
+    if constexpr (nisica::PatchPrior<decltype(model)>) {
+      result.denoised_crops = denoise_crops(model);
+      result.psnr = compute_mean_psnr(result.denoised_crops, dataset_);
+    }
+    progress_.log_step("  " + format_scores(result));
     results_.push_back(std::move(result));
     return model;
   }
@@ -98,6 +100,11 @@ std::string get_mixture_file_name(Index component_count) {
   return "mixture_" + std::to_string(component_count) + ".npy";
 }
 
+std::string format_scores(const ModelResult& result) {
+  return example::format_fixed(result.log_likelihood, 2) + " nats" +
+         (result.psnr ? ", " + example::format_fixed(*result.psnr, 2) + " dB" : "");
+}
+
 double compute_mean_psnr(const std::vector<nisica::Image>& images, const Dataset& dataset) {
   double sum = 0;
   for (std::size_t i = 0; i < images.size(); ++i)
@@ -127,6 +134,13 @@ std::vector<ModelResult> evaluate_models(const Dataset& dataset, const Options& 
     progress.log_throttled("  iteration " + std::to_string(state.iterations));
     return true;
   };
+  evaluator.evaluate_model("4 ICA models", [&] {
+    nisica::MixtureOptions ica_options = mixture_options;
+    ica_options.component_count = 4;
+    ica_options.tolerance = 1e-4;
+    ica_options.start_count = 1;
+    return nisica::Mixture<nisica::IcaDensity<>>::fit(x, ica_options);
+  });
   using Mixture = nisica::Mixture<nisica::MultivariateStudentT>;
   for (const Index count : options.component_counts) {
     mixture_options.component_count = count;

@@ -7,6 +7,7 @@
 #include <common/output_directory.hpp>
 #include <common/progress.hpp>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,9 +27,9 @@ struct ModelResult {
   double standard_error = 0;
   /// displayed_sample_count columns.
   nisica::Matrix<double> samples{};
-  /// One image per noisy crop, and their mean PSNR in dB.
+  /// One image per noisy crop, and their mean PSNR in dB; or none, if the model cannot denoise.
   std::vector<nisica::Image> denoised_crops{};
-  double psnr = 0;
+  std::optional<double> psnr{};
 };
 
 /// Returns the name of the output file with the saved mixture of `component_count` components.
@@ -36,6 +37,9 @@ std::string get_mixture_file_name(Index component_count);
 
 /// The output file with the symmetrized form of the last mixture.
 inline constexpr const char* symmetrized_file_name = "symmetrized.npy";
+
+/// The scores of `result`, with their units.
+std::string format_scores(const ModelResult& result);
 
 /// Returns the mean PSNR of `images`, which correspond to Dataset::crops.
 double compute_mean_psnr(const std::vector<nisica::Image>& images, const Dataset& dataset);

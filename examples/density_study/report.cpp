@@ -24,8 +24,8 @@ example::Table make_score_table(const Results& results) {
     table.rows.push_back(
         {result.name, example::format_with_error(result.log_likelihood, result.standard_error, 2),
          example::format_fixed(result.log_likelihood - results.front().log_likelihood, 2),
-         example::format_fixed(result.psnr, 2), format_count(result.parameter_count),
-         example::format_fixed(result.fit_seconds, 2)});
+         result.psnr ? example::format_fixed(*result.psnr, 2) : "",
+         format_count(result.parameter_count), example::format_fixed(result.fit_seconds, 2)});
   }
   return table;
 }
@@ -55,8 +55,9 @@ example::Figure make_score_figure(const Results& results) {
 example::Figure make_psnr_figure(const Results& results) {
   example::Plot plot{.x = {"Held-out log-likelihood (nats)"}, .y = {"PSNR (dB)"}};
   for (const ModelResult& result : results) {
+    if (!result.psnr) continue;
     plot.series.push_back({result.name, example::Values::Constant(1, result.log_likelihood),
-                           example::Values::Constant(1, result.psnr), example::Style::points});
+                           example::Values::Constant(1, *result.psnr), example::Style::points});
   }
   plot.legend_position = "outside right top";
   return {"psnr", "Each model's PSNR against its log-likelihood.", {plot}};
@@ -67,6 +68,7 @@ example::Mosaic make_crop_mosaic(const Dataset& dataset, const Results& results)
   std::vector<const std::vector<nisica::Image>*> columns{&dataset.crops, &dataset.noisy_crops};
   std::vector<std::string> names{"the original", "with noise"};
   for (const ModelResult& result : results) {
+    if (!result.psnr) continue;
     columns.push_back(&result.denoised_crops);
     names.push_back(result.name);
   }
@@ -139,7 +141,7 @@ example::Json make_results_json(const Dataset& dataset, const Results& results,
     model["standard_error"] = result.standard_error;
     model["parameter_count"] = result.parameter_count;
     model["fit_seconds"] = result.fit_seconds;
-    model["psnr"] = result.psnr;
+    if (result.psnr) model["psnr"] = *result.psnr;
     if (!result.file_name.empty()) model["file"] = result.file_name;
   }
   return json;

@@ -5,6 +5,7 @@
 #include <nisica/core.hpp>
 #include <nisica/density.hpp>
 #include <nisica/ica.hpp>
+#include <nisica/ica/density.hpp>
 #include <nisica/image.hpp>
 #include <nisica/iva.hpp>
 #include <nisica/marginal.hpp>

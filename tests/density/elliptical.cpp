@@ -155,7 +155,7 @@ TEST_CASE("invalid elliptical parameters, data and weights throw InvalidInput") 
   CHECK_THROWS_INVALID_INPUT(fit_with_weights(Vector<double>()), "weights.size() = 0");
   CHECK_THROWS_INVALID_INPUT(fit_with_weights(-Vector<double>::Ones(50)), "weights(0) = -1");
   CHECK_THROWS_INVALID_INPUT(fit_with_weights(Vector<double>::Zero(50)), "all be zero");
-  CHECK_THROWS_INVALID_INPUT(fit_with_weights(Vector<double>::Unit(50, 7)), "effective sample");
+  CHECK_THROWS_INVALID_INPUT(fit_with_weights(Vector<double>::Unit(50, 7)), "the sample count, 1,");
   const MultivariateGaussian model(zero, identity);
   CHECK_THROWS_INVALID_INPUT(model.log_density(Matrix<double>(x.transpose())), "transpose");
   x.row(1) = 3 * x.row(0);

@@ -31,7 +31,7 @@ TEST_CASE("density_study scores white noise as the closed form does") {
   REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
   const nlohmann::json results = run.read_results();
   CHECK(results.at("training_image_count") == 1);
-  REQUIRE(results.at("models").size() == 6);
+  REQUIRE(results.at("models").size() == 7);
 
   // Dequantized pixels are uniform on [0, 4 / 256). Three of four mean-subtracted pixels have the
   // covariance variance · (I − 1 1ᵀ / 4), whose determinant is variance³ / 4.
@@ -42,6 +42,7 @@ TEST_CASE("density_study scores white noise as the closed form does") {
     return results.at("models").at(name).at("log_likelihood").get<double>();
   };
   CHECK(std::abs(get_score("Gaussian") - expected) < 0.04);
+  CHECK(get_score("4 ICA models") > get_score("ICA"));
   CHECK(get_score("3 Student-t components") > get_score("Gaussian"));
   CHECK(results.at("models").at("3 Student-t components").at("parameter_count") == 32);
   // The noise has about the pixels' own variance, of which a Wiener filter removes nearly half.

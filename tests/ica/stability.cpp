@@ -83,6 +83,20 @@ TEST_CASE("a block bootstrap keeps the temporal structure that Sobi needs") {
                              "resample 1: Sobi: lag = 12");
 }
 
+TEST_CASE("a source that is one short pulse has a low stability") {
+  auto mixture = support::make_mixture<double>({.source_count = 3, .sample_count = 4000});
+  mixture.sources.row(2).setZero();
+  mixture.sources.row(2).segment(1000, 10).setLinSpaced(10, 30);
+  const auto estimate =
+      estimate_stability(support::compute_product(mixture.mixing, mixture.sources),
+                         {.run_count = 10, .block_size = 200});
+  const Matrix<double> gains = support::compute_product(estimate.model.unmixing(), mixture.mixing);
+  Index pulse = 0;
+  gains.col(2).cwiseAbs().maxCoeff(&pulse);
+  CHECK(estimate.stability(pulse) < 0.8);
+  CHECK((estimate.stability.array() > 0.9).count() == 2);
+}
+
 TEST_CASE("estimate_stability validates its options") {
   const Matrix<double> x = support::make_mixture<double>({.sample_count = 100}).x;
   CHECK_THROWS_INVALID_INPUT(estimate_stability(x, {.run_count = 1}), "run_count = 1");

@@ -1,5 +1,6 @@
 #include "fixtures.hpp"
 
+#include <nisica/ica/density.hpp>
 #include <nisica/io/density.hpp>
 
 #include <support/checks.hpp>
@@ -37,6 +38,8 @@ TEST_CASE("a saved density loads bit for bit") {
   check_log_density(MultivariateGaussian(x.col(0), scatter));
   check_log_density(support::make_student_mixture(3, 4, 1.1, 0));
   check_log_density(Symmetrized(support::make_student_mixture(3, 2, 1.1, 0), 2));
+  const IcaDensity<> independent(LinearMap<>(scatter), fit_marginals<LogSpline>(x));
+  check_log_density(Mixture<IcaDensity<>>({independent, independent}, {0.3, 0.7}));
   check_log_density(ScaleMixtures({{x.col(0), scatter, {{0.3, 2, 7}, {0.2, 0.7, 0.1}}},
                                    {x.col(1), scatter, {{1.1, 3}, {0.4, 0.6}}}},
                                   {0.3, 0.7}));

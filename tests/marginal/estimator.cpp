@@ -48,6 +48,21 @@ TEST_CASE("a user's estimator fits all samples of a stream, with its options") {
         doctest::Approx(std::sqrt(source.data.row(0).squaredNorm() / 3001 / 2)).epsilon(1e-12));
 }
 
+TEST_CASE("a user's estimator, and a model without one, need no overload for weights") {
+  struct Plain {
+    double scale = 1;
+
+    double log_density(double y) const { return Laplace{scale}.log_density(y); }
+    static Plain fit(const Samples<>& y) { return {Laplace::fit(y).scale}; }
+  };
+  const Matrix<double> x = Random(1).gaussian(1, 3001);
+  const Vector<double> weights = (3 * x.row(0)).cwiseAbs().array().round();
+  const double expected = weights.dot(x.row(0).cwiseAbs()) / weights.sum();
+  CHECK(fit_marginals<Laplace>(x, weights / 7)[0].scale ==
+        doctest::Approx(expected).epsilon(1e-12));
+  CHECK(fit_marginals<Plain>(x, weights)[0].scale == doctest::Approx(expected).epsilon(1e-12));
+}
+
 TEST_CASE("a streamed LogSpline fit uses all samples, at any location and scale") {
   support::StreamedSource<double> source{
       support::make_bach_jordan_problem(3, 20000, 2).mixture.sources};

@@ -3,6 +3,7 @@
 #include <nisica/density/factorial.hpp>
 #include <nisica/density/mixture.hpp>
 #include <nisica/ica.hpp>
+#include <nisica/ica/density.hpp>
 #include <nisica/io/mpi.hpp>
 #include <nisica/measure/log_loss.hpp>
 
@@ -186,6 +187,32 @@ TEST_CASE("a weighted mixture over the ranks equals the fit in one process") {
       CHECK(is_equal_to_root(actual));
       CHECK((actual - expected).cwiseAbs().mean() <
             (algorithm == EmAlgorithm::batch ? 1e-8 : 0.02));
+    }
+  }
+}
+
+TEST_CASE("weighted ICA and a mixture of ICA models over the ranks equal the fits in one process") {
+  Matrix<double> x(3, 6000);
+  x << support::make_mixture<double>({.source_count = 3, .sample_count = 3000}).x,
+      support::make_mixture<double>(
+          {.source_count = 3, .sample_count = 3000, .condition_number = 20, .seed = 1})
+          .x;
+  const Matrix<double> weights = Random(1).gaussian(1, x.cols()).cwiseAbs();
+  const auto expected = ica(x, LogCosh{}, {.threads = 1, .weights = weights.row(0)}).model;
+  MixtureOptions options{
+      .component_count = 2, .batch_size = 2000, .max_iterations = 30, .threads = 1};
+  const double log_likelihood = Mixture<IcaDensity<>>::fit(x, options).log_density(x, 1).mean();
+  for (const Index root_sample_count : {0, 3001}) {
+    const Distributed local(get_local_partition(x, root_sample_count));
+    const Matrix<double> local_weights = get_local_partition(weights, root_sample_count);
+    const auto actual =
+        ica(local, LogCosh{}, {.threads = 1, .weights = local_weights.row(0)}).model;
+    CHECK(support::compute_max_abs_difference(actual.unmixing(), expected.unmixing()) < 1e-4);
+    for (const EmAlgorithm algorithm : {EmAlgorithm::batch, EmAlgorithm::stepwise}) {
+      options.algorithm = algorithm;
+      const Matrix<double> values = Mixture<IcaDensity<>>::fit(local, options).log_density(x, 1);
+      CHECK(is_equal_to_root(values));
+      CHECK(std::abs(values.mean() - log_likelihood) < 0.02);
     }
   }
 }

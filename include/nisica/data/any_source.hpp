@@ -10,11 +10,29 @@
 #include <nisica/kernel/transpose.hpp>
 
 #include <algorithm>
+#include <array>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 namespace nisica::detail {
+
+/// The weights of a source's retained samples, which data/weights.hpp attaches.
+struct SampleWeights {
+  /// One per sample of the source, before normalization.
+  const double* values = nullptr;
+  /// The same on all ranks, including those without samples.
+  bool is_present = false;
+  /// The number of samples that statistical tests assume, over all ranks. Integer weights are
+  /// counts, so it is Σ w. For any others it is (Σ w)² / Σ w² (Kish 1965, Survey Sampling).
+  Index effective_count = 0;
+  /// The larger of that and the number of retained samples.
+  Index copy_count = 0;
+  /// Scales the values so that their sum over all ranks is effective_count.
+  double factor = 1;
+  /// This rank's part of that sum.
+  double local_total = 0;
+};
 
 /// The retained samples of a source, without its type or that of its scalars.
 struct SourceAccess {
@@ -31,6 +49,7 @@ struct SourceAccess {
   SharedOwner owner = {};
   /// Null if all samples are retained.
   SharedPointer<const SampleMask> mask = {};
+  SampleWeights weights = {};
 
   const SampleMask& get_mask() const {
     static const SampleMask empty_mask;
@@ -38,7 +57,37 @@ struct SourceAccess {
   }
 
   Index get_sample_count() const { return source_sample_count - get_mask().get_excluded_count(); }
+
+  /// The normalized weight of the retained sample `index`.
+  [[gnu::noinline]] double get_weight(Index index) const {
+    return weights.is_present ? weights.factor * weights.values[get_mask().get_source_index(index)]
+                              : 1;
+  }
 };
+
+/// `tiles`, which are derived from the retained samples of `source`, with their weights if they
+/// have any.
+template <DataScalar T>
+[[gnu::noinline]] TileSource<T> attach_weights(TileSource<T> tiles, const SourceAccess& source) {
+  if (!source.weights.is_present) return tiles;
+  tiles.effective_count = source.weights.effective_count;
+  tiles.make_reader = [source, make_reader = std::move(tiles.make_reader)] {
+    return [&source, read = make_reader(),
+            buffer = std::array<RealOf<T>, tile_width>{}](Index first) mutable {
+      const Tile<T> tile = read(first);
+      buffer.fill(0);
+      for (Index t = 0, length = 0; t < tile.samples(); t += length) {
+        const SampleMask& mask = source.get_mask();
+        const double* const values = source.weights.values + mask.get_source_index(first + t);
+        length = std::min(tile.samples() - t, mask.count_contiguous_samples(first + t));
+        for (Index i = 0; i < length; ++i)
+          buffer.data()[t + i] = static_cast<RealOf<T>>(source.weights.factor * values[i]);
+      }
+      return tile.attach_weights(buffer.data());
+    };
+  };
+  return tiles;
+}
 
 /// `count` retained samples from index `first` on: in place if they are adjacent in memory, or else
 /// in `buffer`. `Stored` is the source's scalar type.
@@ -192,10 +241,8 @@ public:
     return masked;
   }
 
-  /// The same source without the retained samples `indices`, which are in ascending order.
-  AnySource exclude_samples(const std::vector<Index>& indices) const {
-    return apply_mask(get_mask().exclude_samples(indices));
-  }
+  bool is_weighted() const { return access_.weights.is_present; }
+  void set_weights(const SampleWeights& weights) { access_.weights = weights; }
 
   /// The tiles of `(x - mean) * scale`, row by row. T may be single precision only if the data is.
   template <DataScalar T = S>
@@ -219,9 +266,9 @@ private:
   template <DataScalar T>
   TileSource<T> make_tiles(CenterAndScale<T> transform) const {
     if constexpr (std::same_as<T, S>) {
-      return make_tiles_(access_, std::move(transform));
+      return attach_weights(make_tiles_(access_, std::move(transform)), access_);
     } else {
-      return make_single_tiles_(access_, std::move(transform));
+      return attach_weights(make_single_tiles_(access_, std::move(transform)), access_);
     }
   }
 

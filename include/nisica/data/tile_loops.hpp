@@ -138,7 +138,7 @@ auto reduce_tiles(const ExecutionContext& context, const TileSource<S>& tiles, I
         return std::unique_ptr<TileWorker>(new LocalWorker(tiles, make_accumulator));
       });
   return Reduction<Sums>{std::move(static_cast<BoxedSums<Sums>&>(*total.sums).sums),
-                         total.sample_count};
+                         tiles.effective_count > 0 ? tiles.effective_count : total.sample_count};
 }
 
 /// This rank's tiles as one matrix.

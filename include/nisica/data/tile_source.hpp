@@ -7,6 +7,7 @@
 #include <nisica/kernel/tile.hpp>
 #include <nisica/kernel/tile_product.hpp>
 
+#include <array>
 #include <utility>
 
 namespace nisica::detail {
@@ -25,6 +26,9 @@ struct TileSource {
   Index cost = 0;
   /// Each thread needs its own reader, which must not outlive this source.
   SharedFunction<TileReader<S>()> make_reader;
+  /// Positive if the tiles have weights: their sum over all ranks, which reductions report as the
+  /// sample count.
+  Index effective_count = 0;
 };
 
 /// The tiles of `w * x`.
@@ -37,7 +41,8 @@ template <DataScalar S>
             return [read = make_reader(), multiply = TileProduct<S>(packed)](Index first) mutable {
               return multiply(read(first));
             };
-          }};
+          },
+          x.effective_count};
 }
 
 NISICA_PRECOMPILE_FOR_DATA(multiply_tiles);
@@ -46,15 +51,20 @@ NISICA_PRECOMPILE_FOR_DATA(multiply_tiles);
 template <ParameterScalar S>
 TileSource<SinglePrecision<S>> round_tiles(const TileSource<S>& x) {
   using Single = SinglePrecision<S>;
-  return {x.row_count, x.sample_count, x.cost + x.row_count, [x] {
-            return [read = x.make_reader(),
-                    buffer = TileBuffer<Single>(x.row_count)](Index first) mutable {
+  return {x.row_count, x.sample_count, x.cost + x.row_count,
+          [x] {
+            return [read = x.make_reader(), buffer = TileBuffer<Single>(x.row_count),
+                    weights = std::array<float, tile_width>{}](Index first) mutable {
               const Tile<S> tile = read(first);
               const Tile<Single> rounded = buffer.get_tile(tile.samples());
               copy_tile(tile, rounded);
-              return rounded;
+              if (!tile.has_weights()) return rounded;
+              for (Index t = 0; t < tile.get_padded_sample_count(); ++t)
+                weights.data()[t] = static_cast<float>(tile.get_weights()[t]);
+              return rounded.attach_weights(weights.data());
             };
-          }};
+          },
+          x.effective_count};
 }
 
 } // namespace nisica::detail

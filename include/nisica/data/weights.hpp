@@ -1,126 +1,88 @@
-// Sample weights: their validation, weighted tiles, and subsamples in proportion to them.
+// Validates sample weights, and attaches them to a source.
 #pragma once
 
 #include <nisica/core/error.hpp>
 #include <nisica/core/matrix.hpp>
-#include <nisica/core/random.hpp>
 #include <nisica/data/any_source.hpp>
 #include <nisica/data/context.hpp>
-#include <nisica/data/subsample.hpp>
-#include <nisica/data/tile_source.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstdint>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 namespace nisica::detail {
 
-/// One weight per sample of this rank; no value means that all samples have weight 1.
-using OptionalWeights = std::optional<std::span<const double>>;
+/// Returns the SampleWeights of the retained samples of `source`, whose `weights.values` are set.
+/// Every rank must call it. Throws InvalidInput if no sample is retained.
+NISICA_COLD inline SampleWeights normalize_weights(const ExecutionContext& context,
+                                                   const SourceAccess& source) {
+  constexpr double max_copy_count = 0x1p40; // so that products of counts fit an Index
+  SampleWeights weights{source.weights.values, true};
+  const Index count = source.get_sample_count();
+  const auto get_value = [&](Index index) {
+    return weights.values[source.get_mask().get_source_index(index)];
+  };
+  Maxima maximum{make_constant_vector(1, 0)};
+  for (Index index = 0; index < count; ++index)
+    maximum.values(0) = std::max(maximum.values(0), get_value(index));
+  const double max_weight = reduce_local_sums(context, std::move(maximum), 0).sums.values(0);
+  check_argument(max_weight >= 1e-300, context.get_function_name(),
+                 ": weights must not all be zero");
+  const double scale = std::ldexp(1.0, -std::ilogb(max_weight)); // exact; squares stay finite
+  enum Sum : Index { total, squared_total, fraction_count, sum_count };
+  Vector<double> local_sums = make_constant_vector(sum_count, 0);
+  for (Index index = 0; index < count; ++index) {
+    const double value = get_value(index);
+    local_sums(total) += scale * value;
+    local_sums(squared_total) += (scale * value) * (scale * value);
+    local_sums(fraction_count) += value == std::floor(value) ? 0 : 1;
+  }
+  const auto [sums, sample_count] = reduce_local_sums(context, local_sums, count);
+  const bool are_counts = sums(fraction_count) == 0 && sums(total) <= scale * max_copy_count;
+  if (are_counts && max_weight == 1) return {};
+  weights.effective_count =
+      std::llround(sums(total) * (are_counts ? 1 / scale : sums(total) / sums(squared_total)));
+  weights.copy_count = std::max(weights.effective_count, sample_count);
+  const double factor = static_cast<double>(weights.effective_count) / sums(total);
+  weights.factor = factor * scale;
+  weights.local_total = factor * local_sums(total);
+  return weights;
+}
 
-/// A source and the weights of its samples, scaled so that the largest on any rank is 1.
+/// `source` without the retained samples `indices`, in ascending order. Every rank must call it.
 template <ParameterScalar S>
-class WeightedSource {
-public:
-  /// Refers to `weights`. Throws InvalidInput on all ranks unless there is one finite, nonnegative
-  /// weight per sample, and one of them is positive.
-  WeightedSource(const ExecutionContext& context, AnySource<S> source, OptionalWeights weights)
-      : source_(std::move(source)), weights_(weights) {
-    const char* const name = context.get_function_name();
-    context.check_shared_settings({{"the presence of weights", weights ? 1.0 : 0.0}});
-    sample_count_ = count_on_all_ranks(context, source_.cols());
-    check_not_empty(name, source_.rows(), sample_count_);
-    effective_count_ = static_cast<double>(sample_count_);
-    if (!weights) return;
+NISICA_COLD AnySource<S> exclude_samples(const ExecutionContext& context, AnySource<S> source,
+                                         const std::vector<Index>& indices) {
+  source = source.apply_mask(source.get_mask().exclude_samples(indices));
+  if (source.is_weighted()) source.set_weights(normalize_weights(context, source.get_access()));
+  return source;
+}
 
-    check_argument(std::ssize(*weights) == source_.cols(), name,
-                   ": weights.size() = ", weights->size(), " must be the sample count, ",
-                   source_.cols());
-    Maxima maximum{Vector<double>::Zero(1)};
-    for (Index index = 0; const double weight : *weights) {
-      check_argument(weight >= 0 && weight < infinity, name, ": weights(", index++, ") = ", weight,
-                     " must be finite and nonnegative");
-      maximum.values(0) = std::max(maximum.values(0), weight);
-    }
-    max_weight_ = reduce_local_sums(context, std::move(maximum), 0).sums.values(0);
-    check_argument(max_weight_ > 0, name, ": weights must not all be zero");
-    Vector<double> sums = Vector<double>::Zero(2);
-    for (Index index = 0; index < source_.cols(); ++index) {
-      sums(0) += get_weight(index);
-      sums(1) += get_weight(index) * get_weight(index);
-    }
-    local_weight_ = sums(0);
-    sums = reduce_local_sums(context, std::move(sums), 0).sums;
-    effective_count_ = sums(0) * sums(0) / sums(1);
+/// `source` with `weights`, which it refers to, and without the samples of weight zero. There is
+/// one weight per sample of this rank, including those that are masked; or none on any rank, unless
+/// `is_required`. Throws InvalidInput on all ranks unless they are finite and nonnegative, and one
+/// is positive.
+template <ParameterScalar S>
+NISICA_COLD AnySource<S> attach_weights(const ExecutionContext& context, AnySource<S> source,
+                                        std::span<const double> weights, bool is_required = false) {
+  if (!is_required && count_on_all_ranks(context, std::ssize(weights)) == 0) return source;
+  const char* const name = context.get_function_name();
+  const Index sample_count = source.get_access().source_sample_count;
+  check_argument(std::ssize(weights) == sample_count, name,
+                 ": weights.size() = ", std::ssize(weights), " must be the sample count, ",
+                 sample_count);
+  std::vector<Index> zero_indices;
+  for (Index index = 0; index < source.cols(); ++index) {
+    const Index source_index = source.get_mask().get_source_index(index);
+    const double weight = weights.data()[source_index];
+    check_argument(weight >= 0 && weight < infinity, name, ": weights(", source_index,
+                   ") = ", weight, " must be finite and nonnegative");
+    if (weight == 0) zero_indices.push_back(index);
   }
-
-  const AnySource<S>& get_source() const { return source_; }
-  /// (Σ w)² / Σ w² over all ranks (Kish 1965, Survey Sampling).
-  double get_effective_count() const { return effective_count_; }
-
-  double get_weight(Index index) const {
-    return weights_ ? weights_->data()[index] / max_weight_ : 1.0;
-  }
-
-  /// Attaches the weights to `tiles`, which has the source's samples. This object must outlive the
-  /// result.
-  template <DataScalar T>
-  TileSource<T> attach_weights(TileSource<T> tiles) const {
-    if (!weights_) return tiles;
-    tiles.make_reader = [this, make_reader = std::move(tiles.make_reader)] {
-      return [this, read = make_reader(),
-              buffer = std::array<RealOf<T>, tile_width>{}](Index first) mutable {
-        const Tile<T> tile = read(first);
-        buffer.fill(0);
-        for (Index index = 0; index < tile.samples(); ++index)
-          buffer.data()[index] = static_cast<RealOf<T>>(get_weight(first + index));
-        return tile.attach_weights(buffer.data());
-      };
-    };
-    return tiles;
-  }
-
-  /// At most `max_count` unweighted samples that represent the data, the same on every rank. With
-  /// weights, they are drawn by stratified resampling, and may repeat.
-  Matrix<S> draw_samples(const ExecutionContext& context, Index max_count,
-                         std::int64_t seed) const {
-    if (!weights_) return draw_subsample(context, source_, max_count, seed);
-    const Matrix<double> totals =
-        gather_columns<double>(context, Matrix<double>::Constant(1, 1, local_weight_));
-    const Index count = std::min(max_count, sample_count_);
-    const double spacing = totals.sum() / static_cast<double>(count);
-    const auto get_position = [&](Index stratum) {
-      return (static_cast<double>(stratum) + Random(seed, stratum).uniform()) * spacing;
-    };
-    double cumulative_weight = 0;
-    for (int rank = 0; rank < context.get_communicator().get_rank(); ++rank)
-      cumulative_weight += totals(0, rank);
-    Index stratum = 0;
-    double position = get_position(0);
-    while (position < cumulative_weight) position = get_position(++stratum);
-    std::vector<Index> indices;
-    for (Index index = 0; index < source_.cols(); ++index) {
-      cumulative_weight += get_weight(index);
-      while (stratum < count && position < cumulative_weight) {
-        indices.push_back(index);
-        position = get_position(++stratum);
-      }
-    }
-    return gather_columns(context, source_.read_samples(indices));
-  }
-
-private:
-  AnySource<S> source_;
-  OptionalWeights weights_;
-  Index sample_count_ = 0;
-  double effective_count_ = 0;
-  double max_weight_ = 1;
-  double local_weight_ = 0;
-};
+  source.set_weights({weights.data(), true});
+  return exclude_samples(context, std::move(source), zero_indices);
+}
 
 } // namespace nisica::detail

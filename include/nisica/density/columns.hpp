@@ -9,6 +9,7 @@
 #include <nisica/data/validation.hpp>
 #include <nisica/marginal/samples.hpp>
 #include <nisica/parallel/execution_context.hpp>
+#include <nisica/simd/math.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -37,20 +38,32 @@ Vector<double> map_columns(const ExecutionContext& context, const AnySource<S>& 
   return values;
 }
 
-/// One value per sample, from `function(block, first)`, which returns those of a matrix of
-/// consecutive samples. Throws InvalidInput if a sample is not finite.
+/// Calls `function(block, first)` with matrices of consecutive samples, in order. Throws
+/// InvalidInput if a sample is not finite.
 template <std::invocable<const Matrix<double>&, Index> Function>
-Vector<double> map_column_blocks(const ExecutionContext& context, const AnySource<double>& source,
-                                 const Function& function) {
+void visit_column_blocks(const ExecutionContext& context, const AnySource<double>& source,
+                         const Function& function) {
   check_finite_source(context, source);
   constexpr Index block_size = 256 * tile_width;
+  for (Index first = 0; first < source.cols(); first += block_size)
+    function(collect_tiles(context, slice_tiles(source.get_tiles(), first, block_size)), first);
+}
+
+/// One value per sample, from `function(block)`, which returns those of such a matrix.
+template <std::invocable<const Matrix<double>&> Function>
+Vector<double> map_column_blocks(const ExecutionContext& context, const AnySource<double>& source,
+                                 const Function& function) {
   Vector<double> values(source.cols());
-  for (Index first = 0; first < source.cols(); first += block_size) {
-    const Matrix<double> x =
-        collect_tiles(context, slice_tiles(source.get_tiles(), first, block_size));
-    values.segment(first, x.cols()) = function(x, first);
-  }
+  visit_column_blocks(context, source, [&](const Matrix<double>& x, Index first) {
+    values.segment(first, x.cols()) = function(x);
+  });
   return values;
+}
+
+/// exp x for x ≤ 0, flushed to zero below e⁻⁶⁰, so that no later product is subnormal.
+template <RealBatch B>
+NISICA_INLINE B exp_or_zero(const B& x) {
+  return select(x > -60, exp_unchecked(at_least(x, -60)), 0.0);
 }
 
 /// log(eᵃ + eᵇ).

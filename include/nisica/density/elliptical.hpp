@@ -178,6 +178,7 @@ private:
       } else {
         return Elliptical(
             detail::run_elliptical_em<Profile, typename X::Scalar>(context, data, em_options)
+                .back()
                 .components.front());
       }
     });

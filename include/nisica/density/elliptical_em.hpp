@@ -2,7 +2,7 @@
 // Moulines (2009), with the step taken in each component's own whitened coordinates.
 #pragma once
 
-#include <nisica/density/elliptical_pass.hpp>
+#include <nisica/density/elliptical_sparse_pass.hpp>
 #include <nisica/density/em_loop.hpp>
 #include <nisica/density/mixture_data.hpp>
 
@@ -26,40 +26,101 @@ public:
   EllipticalEm(const ExecutionContext& context, const MixtureData<double>& data,
                const MixtureOptions& options)
       : context_(context), data_(data), options_(options), n_(data.subsample.rows()),
-        tiles_(data.samples.attach_weights(data.samples.get_source().template get_tiles<T>())),
-        batch_count_(count_mini_batches()) {
+        tiles_(data.source.template get_tiles<T>()),
+        batch_count_(data.count_mini_batches(context, options)) {
     data.fit_gaussian(context); // checks the rank
     // A component narrower than the rounding error of the samples cannot be evaluated.
     min_deviations_ = (std::sqrt(options.regularization) * data.robust.scales)
                           .cwiseMax(epsilon * data.robust.centers.cwiseAbs());
   }
 
-  /// Starts from `initial_state` if there is one.
-  State run(const std::optional<State>& initial_state = {}) const {
-    const bool has_one_start = initial_state || options_.component_count == 1;
-    return run_em(
-        context_, options_, n_, batch_count_, has_one_start ? 1 : options_.start_count,
-        [&](int start_index) { return initial_state ? *initial_state : initialize(start_index); },
-        [&](State& state) { return iterate(state); });
+  /// Starts from `initial_state` if there is one. Returns what run_em does.
+  std::vector<State> run(const std::optional<State>& initial_state) const {
+    EmSchedule schedule{n_, batch_count_, options_.start_count, data_.partition_kind_count};
+    if (initial_state || options_.component_count == 1) schedule = {n_, batch_count_, 1};
+    std::vector<Run> runs = run_em(
+        context_, options_, schedule,
+        [&](int start_index) {
+          return Run{initial_state ? *initial_state : initialize(start_index)};
+        },
+        [&](Run& run) { return iterate(run); });
+    std::vector<State> records;
+    records.reserve(runs.size());
+    for (Run& run : runs) records.push_back(run.extract_result());
+    if constexpr (std::same_as<Profile, StudentTProfile>) {
+      if (options_.component_count == 1)
+        check_point_mass(records.back().components[0].profile.get_degrees_of_freedom());
+    }
+    return records;
   }
 
 private:
   static constexpr double epsilon = std::numeric_limits<T>::epsilon();
 
-  /// Uses the effective sample count, since unequal weights make a mini-batch less representative.
-  Index count_mini_batches() const {
-    const auto count = static_cast<Index>(
-        std::ceil(data_.samples.get_effective_count() / static_cast<double>(options_.batch_size)));
-    return options_.algorithm == EmAlgorithm::stepwise ||
-                   (options_.algorithm == EmAlgorithm::automatic && count > 4)
-               ? count
-               : 1;
+  /// Batch EM is slow where components overlap, so it extrapolates each step with Nesterov's
+  /// momentum, and restarts that when the loss rises (O'Donoghue and Candès 2015).
+  struct Run : State {
+    /// The result of the last M step, before its extrapolation.
+    State plain = {};
+    /// The number of steps since the restart.
+    int momentum_count = 0;
+
+    void restart() {
+      if (std::exchange(momentum_count, 0) < 2) return;
+      this->components = std::move(plain.components);
+      this->weights = std::move(plain.weights);
+    }
+
+    State extract_result() {
+      restart();
+      return std::move(*this);
+    }
+
+    void extrapolate() {
+      const State previous = std::exchange(plain, {this->components, this->weights});
+      const double factor = momentum_count / (momentum_count + 3.0);
+      if (momentum_count++ == 0) return;
+      double total = 0;
+      for (std::size_t k = 0; k < plain.weights.size(); ++k) {
+        if (previous.weights[k] > 0)
+          this->weights[k] *= std::pow(plain.weights[k] / previous.weights[k], factor);
+        total += this->weights[k];
+        const Parameters& old = previous.components[k];
+        Parameters& component = this->components[k];
+        component.mean += factor * (component.mean - old.mean);
+        component.whitening += factor * (component.whitening - old.whitening);
+        for (Index i = 0; i < old.mean.size(); ++i) { // in the logarithm, to stay positive
+          const double entry = plain.components[k].whitening(i, i);
+          component.whitening(i, i) = entry * std::pow(entry / old.whitening(i, i), factor);
+        }
+      }
+      for (double& weight : this->weights) weight /= total;
+    }
+  };
+
+  /// If a fraction ν / (ν + n) of the samples are equal, the likelihood of a Student-t density
+  /// grows without bound as it collapses onto them (Kent and Tyler 1991).
+  void check_point_mass(double nu) const {
+    const Matrix<double>& x = data_.subsample;
+    const auto is_less = [&](Index a, Index b) {
+      return std::ranges::lexicographical_compare(get_column(x, a), get_column(x, b));
+    };
+    std::vector<Index> order = list_indices(x.cols());
+    std::sort(order.begin(), order.end(), is_less);
+    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+      while (last != order.end() && !is_less(*first, *last)) ++last;
+      const double fraction = static_cast<double>(last - first) / static_cast<double>(x.cols());
+      check_argument(last - first == 1 || fraction * (nu + static_cast<double>(n_)) < nu,
+                     context_.get_function_name(), ": about ", std::round(100 * fraction),
+                     "% of the samples are one point mass, with the value ", x(0, *first),
+                     " in channel 0, and must be fewer for the likelihood to have a maximum; "
+                     "remove them, or fit a Mixture");
+    }
   }
 
   State initialize(int start_index) const {
     const Matrix<double>& x = data_.subsample;
-    const Clusters clusters = make_initial_clusters(
-        context_, x, data_.robust, options_.component_count, options_.seed, start_index);
+    const Clusters clusters = data_.make_partition(context_, options_, start_index);
     std::vector<std::optional<Parameters>> components(clusters.size());
     context_.for_each(std::ssize(clusters), [&](Index k) {
       const std::vector<Index>& indices = clusters.data()[k];
@@ -85,52 +146,75 @@ private:
     return state;
   }
 
-  /// Large steps make progress, and the small ones at the end average out the mini-batches' noise.
-  double get_step_size(int iteration) const {
-    if (batch_count_ == 1) return 1;
-    const double remainder = 1 - iteration / static_cast<double>(options_.max_iterations);
-    return 0.015 + 0.8 * remainder * remainder;
-  }
-
-  double iterate(State& state) const {
-    const int iteration = state.report.iterations;
-    const bool is_stepwise = batch_count_ > 1;
+  EllipticalSums compute_sums(const State& state, Index batch_index) const {
+    const BlockLayout layout = make_block_layout(options_, batch_count_);
+    const TileSource<T> batch =
+        select_mini_batch(tiles_, batch_index, batch_count_, options_.seed, layout.run_length);
     Index statistic_count = 0;
     for (const Parameters& component : state.components)
       statistic_count = std::max(statistic_count, component.profile.get_statistic_count());
+    const bool is_pooled = options_.block_size > 1;
     const EllipticalEvaluator<Profile, T> evaluator(
-        context_, state.weights,
+        context_, is_pooled ? std::vector(state.weights.size(), 1.0) : state.weights,
         [&](Index k) -> const Parameters& { return state.components.data()[k]; });
+    // Beyond this, gathering each component's samples costs less than the products that it saves.
+    constexpr Index max_dense_row_count = 80;
+    if (!is_pooled &&
+        (!data_.symmetries.empty() || (options_.component_count - 1) * n_ > max_dense_row_count))
+      return compute_sparse_sums(context_, batch, evaluator, data_.symmetries, statistic_count,
+                                 batch_count_ > 1 ? 1e-3 : 1e-5);
+    std::optional<BlockPosterior<T>> blocks;
+    if (is_pooled) {
+      blocks.emplace(context_, batch, layout, state.weights, evaluator.get_cost(), [&] {
+        return
+            [&](Tile<T> x, TilePosterior<T>& terms) { return evaluator.compute_terms(x, terms); };
+      });
+    }
+    return reduce_tiles(context_, batch, 3 * evaluator.get_cost(),
+                        [&] {
+                          return DenseAccumulator<Profile, T>(
+                              evaluator, blocks ? &*blocks : nullptr, statistic_count);
+                        })
+        .sums;
+  }
+
+  double iterate(Run& state) const {
+    const int iteration = state.report.iterations;
+    const bool is_stepwise = batch_count_ > 1;
     EllipticalSums sums;
-    // With sample weights, a mini-batch may have no weight at all.
-    for (Index skipped = 0; sums.total_weight == 0 && skipped < batch_count_; ++skipped) {
-      sums = compute_elliptical_sums(
-          context_, select_mini_batch(tiles_, iteration + skipped, batch_count_, options_.seed),
-          evaluator, data_.symmetries, statistic_count, is_stepwise ? 1e-3 : 1e-5);
+    // A mini-batch is empty if there are fewer runs than mini-batches.
+    for (Index skipped = 0; sums.total_weight == 0 && skipped < batch_count_; ++skipped)
+      sums = compute_sums(state, iteration + skipped);
+    if (state.momentum_count > 1 &&
+        !(-sums.log_likelihood / sums.total_weight <= state.report.value)) {
+      state.restart();
+      sums = compute_sums(state, iteration);
     }
     if (!std::isfinite(sums.log_likelihood)) return -sums.log_likelihood;
 
-    const double step = get_step_size(iteration);
+    const double step = get_step_size(options_, batch_count_, iteration);
     const double total_weight = sums.columns.row(SumLayout::weight).sum();
     std::vector<char> is_degenerate(state.components.size());
     context_.for_each(sums.columns.cols(), [&](Index k) {
       const double* const column = &sums.columns(0, k);
       const double weight = column[SumLayout::weight];
-      const double count = weight > 0 ? weight * weight / column[SumLayout::squared_weight] : 0;
+      const double count = data_.count_samples(weight);
       double& mixing_weight = state.weights.data()[k];
       mixing_weight += step * (weight / total_weight - mixing_weight);
       // Fewer than n + 1 samples give a singular scatter matrix.
       const auto n = static_cast<double>(n_);
-      is_degenerate.data()[k] =
-          (is_stepwise ? mixing_weight * data_.samples.get_effective_count() : count) < n + 0.5;
+      is_degenerate.data()[k] = mixing_weight * static_cast<double>(data_.sample_count) < n + 0.5;
       if (count == 0 || is_degenerate.data()[k]) return;
       // A mini-batch with few samples of a component moves it less.
       update_component(state.components.data()[k], column, count,
                        is_stepwise ? step * count / (count + 1.5 * n) : 1);
     });
     for (std::size_t k = 0; k < is_degenerate.size(); ++k) {
-      if (is_degenerate[k] && state.can_replace_component(options_)) replace_component(state, k);
+      if (!is_degenerate[k] || !state.can_replace_component(options_)) continue;
+      replace_component(state, k);
+      state.momentum_count = 0;
     }
+    if (!is_stepwise) state.extrapolate();
     return -sums.log_likelihood / sums.total_weight;
   }
 
@@ -156,17 +240,18 @@ private:
     const auto [denominator, factor] = profile.update(
         {static_cast<double>(n_), sample_count, precision, trace, statistics.data()}, step);
 
+    const double shape_step = denominator < infinity ? step : 0;
     Vector<double> shift(n_);
     for (Index i = 0; i < n_; ++i)
-      shift(i) = step * sums[SumLayout::first_order + i] / sums[SumLayout::precision];
+      shift(i) = shape_step * sums[SumLayout::first_order + i] / sums[SumLayout::precision];
     const Matrix<double> ridge =
         compute_gram<double>(component.whitening * min_deviations_.asDiagonal());
     for (Index j = 0; j < n_; ++j) {
       scatter(j, j) += epsilon * trace; // exceeds the rounding error of the sums
       for (Index i = j; i < n_; ++i) {
-        const double central = step * scatter(i, j) - precision * shift(i) * shift(j);
+        const double central = shape_step * scatter(i, j) - precision * shift(i) * shift(j);
         scatter(i, j) =
-            factor * (central / denominator + (i == j ? 1 - step : 0)) + step * ridge(i, j);
+            factor * (central / denominator + (i == j ? 1 - shape_step : 0)) + step * ridge(i, j);
       }
     }
     const auto cholesky_factor = compute_cholesky_factor(std::move(scatter));
@@ -175,6 +260,23 @@ private:
     component.mean += shift;
     component.whitening = solve_lower_triangular(*cholesky_factor, std::move(component.whitening));
     component.profile = std::move(profile);
+    limit_variances(component);
+  }
+
+  /// Raises the diagonal of the scatter matrix where a component collapses onto a channel's ties.
+  void limit_variances(Parameters& component) const {
+    const Vector<double> variances = compute_squared_row_norms(
+        solve_lower_triangular(component.whitening, make_identity<double>(n_)));
+    const Vector<double> precisions = compute_squared_column_norms(component.whitening);
+    const Vector<double> deficits = make_vector(n_, [&](Index i) {
+      return data_.shapes.data()[i].compute_variance_deficit(component.mean(i), variances(i),
+                                                             1 / precisions(i));
+    });
+    if (count_above(deficits, 0) == 0) return;
+    const auto factor = compute_cholesky_factor(add_to_diagonal(
+        compute_gram(scale_columns(component.whitening, compute_square_roots(deficits))), 1));
+    if (factor)
+      component.whitening = solve_lower_triangular(*factor, std::move(component.whitening));
   }
 
   /// Splits the heaviest component along a random direction, in place of component `target`.
@@ -199,9 +301,10 @@ private:
   Vector<double> min_deviations_;
 };
 
-/// Fits a mixture to samples of scalar type T, from `initial` if that has a value.
+/// Fits a mixture to samples of scalar type T, from `initial` if that has a value. Returns what
+/// run_em does.
 template <class Profile, RealScalar T>
-[[gnu::noinline]] MixtureState<EllipticalParameters<Profile>>
+[[gnu::noinline]] std::vector<MixtureState<EllipticalParameters<Profile>>>
 run_elliptical_em(const ExecutionContext& context, const MixtureData<double>& data,
                   const MixtureOptions& options,
                   const std::optional<MixtureState<EllipticalParameters<Profile>>>& initial = {}) {

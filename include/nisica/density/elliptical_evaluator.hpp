@@ -4,6 +4,7 @@
 #include <nisica/data/any_source.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/data/validation.hpp>
+#include <nisica/density/posterior.hpp>
 #include <nisica/density/radial_profiles.hpp>
 #include <nisica/kernel/triangular_product.hpp>
 
@@ -15,18 +16,6 @@
 #include <vector>
 
 namespace nisica::detail {
-
-/// One tile's posterior: component k's responsibility for sample i is
-/// get_terms(k)[i] · normalizers[i], and a sample's largest term is 1.
-template <RealScalar T>
-struct TilePosterior {
-  AlignedArray<T> terms;
-  std::array<T, tile_width> normalizers{};
-  std::array<double, tile_width> log_densities{};
-
-  explicit TilePosterior(Index component_count) : terms(component_count * tile_stride) {}
-  T* get_terms(Index component) { return terms.data() + component * tile_stride; }
-};
 
 /// A mixture's parameters, packed for tiles of T. Threads may share it.
 template <class Profile, RealScalar T>
@@ -62,50 +51,30 @@ public:
   /// The cost of one sample, as for a Partition.
   Index get_cost() const { return get_component_count() * (row_count_ * row_count_ / 2 + 100); }
 
-  /// A sample whose distances all overflow, or that is not finite, gets a log-density of −∞.
-  void evaluate(Tile<T> x, TilePosterior<T>& posterior) const {
+  /// Sets the terms that TilePosterior::normalize requires, and returns their offset: the part that
+  /// all components share, which is added in double precision.
+  double compute_terms(Tile<T> x, TilePosterior<T>& posterior) const {
     for (Index k = 0; k < get_component_count(); ++k)
       get_component(k).whitening.apply(x, posterior.get_terms(k));
     dispatch_simd([&]<class Target>(Target) NISICA_INLINE_CALLS {
-      convert_distances<Batch<T, Target>>(x.get_padded_sample_count(), posterior);
+      using B = Batch<T, Target>;
+      for (Index k = 0; k < get_component_count(); ++k) {
+        T* const terms = posterior.get_terms(k);
+        const std::span<const double> coefficients = get_component(k).coefficients;
+        const B log_factor = get_component(k).log_factor - max_log_factor_;
+        for (Index i = 0; i < x.get_padded_sample_count(); i += B::size)
+          (log_factor + Profile::evaluate(B::load(terms + i), coefficients)).store(terms + i);
+      }
     });
-    // The part that all components share is added in double precision.
-    const double offset =
-        max_log_factor_ - static_cast<double>(row_count_) / 2 * std::log(2 * std::numbers::pi);
-    for (double& value : std::span(posterior.log_densities.data(), std::size_t(x.samples())))
-      value += offset;
+    return max_log_factor_ - static_cast<double>(row_count_) / 2 * std::log(2 * std::numbers::pi);
+  }
+
+  /// A sample whose distances all overflow, or that is not finite, gets a log-density of −∞.
+  void evaluate(Tile<T> x, TilePosterior<T>& posterior) const {
+    posterior.normalize(x, compute_terms(x, posterior));
   }
 
 private:
-  /// Replaces the squared distances in posterior.terms, and fills the other fields.
-  template <RealBatch B>
-  NISICA_INLINE void convert_distances(Index sample_count, TilePosterior<T>& posterior) const {
-    std::array<T, tile_width> maxima;
-    maxima.fill(std::numeric_limits<T>::lowest());
-    for (Index k = 0; k < get_component_count(); ++k) {
-      T* const terms = posterior.get_terms(k);
-      const std::span<const double> coefficients = get_component(k).coefficients;
-      const B log_factor = get_component(k).log_factor - max_log_factor_;
-      for (Index i = 0; i < sample_count; i += B::size) {
-        const B term = log_factor + Profile::evaluate(B::load(terms + i), coefficients);
-        term.store(terms + i);
-        at_least(B::load(maxima.data() + i), term).store(maxima.data() + i);
-      }
-    }
-    for (Index i = 0; i < sample_count; i += B::size) {
-      const B maximum = B::load(maxima.data() + i);
-      B sum = 0;
-      T* terms = posterior.get_terms(0) + i;
-      for (Index k = get_component_count(); k > 0; --k, terms += tile_stride) {
-        const B term = exp_or_zero(B::load(terms) - maximum);
-        term.store(terms);
-        sum += term;
-      }
-      select(sum > 0, 1 / sum, 0.0).store(posterior.normalizers.data() + i);
-      (maximum + log(sum)).store(posterior.log_densities.data() + i);
-    }
-  }
-
   std::vector<Component> components_;
   Index row_count_;
   double max_log_factor_ = -infinity;

@@ -15,6 +15,14 @@
 
 namespace nisica {
 
+/// A real marginal model with a score, which is fitted from sums.
+template <class M>
+concept IcaMarginal = ScoredMarginal<M> && MarginalEstimator<detail::EstimatorOf<M>, M>;
+
+/// A Factorial under a LinearMap, with a fit; ica/density.hpp defines it.
+template <IcaMarginal M>
+class IcaDensity;
+
 /// p(y) = ∏ pᵢ(yᵢ), real or complex.
 template <MarginalModel M>
 class Factorial {
@@ -30,6 +38,12 @@ public:
   template <DataOf<M> X>
   static Factorial fit(const X& x, const FitOptions& options = {}) {
     return Factorial(fit_marginals<M>(x, options));
+  }
+
+  /// The same with one weight per sample of this rank.
+  template <DataOf<M> X>
+  static Factorial fit(const X& x, const Samples<>& weights, const FitOptions& options = {}) {
+    return Factorial(fit_marginals<M>(x, weights, options));
   }
 
   const std::vector<M>& marginals() const& { return marginals_; }

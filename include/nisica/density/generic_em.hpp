@@ -15,39 +15,34 @@
 
 namespace nisica::detail {
 
-/// Returns log weights[k] + log pₖ of each column of `x`.
+/// Returns Σ log pₖ over each block of `block_size` columns of `x`.
 template <class Component>
-Vector<double> evaluate_term(const ExecutionContext& context, const MixtureState<Component>& state,
-                             std::size_t k, const Matrix<double>& x) {
-  Vector<double> terms = evaluate_log_density(state.components[k], x, context.get_threads());
-  const double log_weight = std::log(state.weights[k]);
-  for (double& term : terms) {
-    check_argument(term < infinity, context.get_function_name(), ": the log-density ", term,
-                   " of component ", k, " must not be NaN or +inf");
-    term += log_weight;
+Vector<double> evaluate_blocks(const ExecutionContext& context,
+                               const MixtureState<Component>& state, std::size_t k,
+                               const Matrix<double>& x, Index block_size) {
+  const Vector<double> values = evaluate_log_density(state.components[k], x, context.get_threads());
+  Vector<double> sums = make_constant_vector(ceil_divide(x.cols(), block_size), 0);
+  for (Index j = 0; j < x.cols(); ++j) {
+    check_argument(values(j) < infinity, context.get_function_name(), ": the log-density ",
+                   values(j), " of component ", k, " must not be NaN or +inf");
+    sums(j / block_size) += values(j);
   }
-  return terms;
+  return sums;
 }
 
-/// Returns the mixture's log p of each column of `x`.
+/// Returns the mixture's log p of each block of `block_size` columns of `x`.
 template <class Component>
 Vector<double> sum_terms(const ExecutionContext& context, const MixtureState<Component>& state,
-                         const Matrix<double>& x) {
-  Vector<double> totals = evaluate_term(context, state, 0, x);
-  for (std::size_t k = 1; k < state.components.size(); ++k)
-    add_logarithms(totals, evaluate_term(context, state, k, x));
+                         const Matrix<double>& x, Index block_size) {
+  Vector<double> totals = make_constant_vector(ceil_divide(x.cols(), block_size), -infinity);
+  for (std::size_t k = 0; k < state.components.size(); ++k) {
+    const double log_weight = std::log(state.weights[k]);
+    for (Index j = 0; const double term : evaluate_blocks(context, state, k, x, block_size)) {
+      totals(j) = add_logarithms(totals(j), term + log_weight);
+      ++j;
+    }
+  }
   return totals;
-}
-
-/// Returns component k's responsibility for each column of `x`, given the result of sum_terms.
-template <class Component>
-Vector<double> compute_responsibilities(const ExecutionContext& context,
-                                        const MixtureState<Component>& state, std::size_t k,
-                                        const Matrix<double>& x, const Vector<double>& totals) {
-  Vector<double> values = evaluate_term(context, state, k, x);
-  for (Index j = 0; j < x.cols(); ++j)
-    values(j) = values(j) == -infinity ? 0 : std::exp(values(j) - totals(j));
-  return values;
 }
 
 template <class Component>
@@ -58,14 +53,20 @@ public:
   /// Refers to its arguments. `x` has the samples to fit, which are the same on all ranks.
   GenericEm(const ExecutionContext& context, const MixtureData<double>& data,
             const MixtureOptions& options, const Matrix<double>& x, const Vector<double>& weights)
-      : context_(context), data_(data), options_(options), x_(x), weights_(weights) {}
+      : context_(context), data_(data), options_(options), x_(x), weights_(weights),
+        samples_per_weight_(static_cast<double>(data.sample_count) / weights.sum()) {}
 
   /// Starts from `initial_state` if there is one.
   State run(const std::optional<State>& initial_state) const {
+    EmSchedule schedule{x_.rows(), 1, options_.start_count, data_.partition_kind_count};
+    if (initial_state) schedule = {x_.rows(), 1, 1};
     return run_em(
-        context_, options_, x_.rows(), 1, initial_state ? 1 : options_.start_count,
-        [&](int start_index) { return initial_state ? *initial_state : initialize(start_index); },
-        [&](State& state) { return iterate(state); });
+               context_, options_, schedule,
+               [&](int start_index) {
+                 return initial_state ? *initial_state : initialize(start_index);
+               },
+               [&](State& state) { return iterate(state); })
+        .back();
   }
 
 private:
@@ -73,8 +74,8 @@ private:
     const Matrix<double>& x = data_.subsample;
     const auto count = static_cast<double>(x.cols());
     State state;
-    for (const std::vector<Index>& members : make_initial_clusters(
-             context_, x, data_.robust, options_.component_count, options_.seed, start_index)) {
+    for (const std::vector<Index>& members :
+         data_.make_partition(context_, options_, start_index)) {
       // The other samples have a small weight, so that the fit exists for any cluster.
       Vector<double> weights = Vector<double>::Constant(x.cols(), 1e-3 / count);
       for (const Index j : members) weights(j) = 1;
@@ -87,12 +88,18 @@ private:
 
   /// Returns no value if the weights are degenerate: those of fewer than n + 1 samples, or those
   /// for which the component's fit throws InvalidInput or has an unbounded density.
-  std::optional<Component> fit_component(const Vector<double>& weights) const {
-    const double total = weights.sum();
-    if (!(total * total > (static_cast<double>(x_.rows()) + 0.5) * weights.squaredNorm()))
+  std::optional<Component> fit_component(const Component& previous,
+                                         const Vector<double>& weights) const {
+    if (!(weights.sum() * samples_per_weight_ > static_cast<double>(x_.rows()) + 0.5))
       return std::nullopt;
     try {
-      Component component = Component::fit(x_, weights);
+      Component component = [&] {
+        if constexpr (DensityTraits<Component>::has_refit) {
+          return previous.refit(x_, weights);
+        } else {
+          return Component::fit(x_, weights);
+        }
+      }();
       for (const double value :
            evaluate_log_density(component, data_.subsample, context_.get_threads())) {
         if (!(value < infinity)) return std::nullopt;
@@ -104,17 +111,23 @@ private:
   }
 
   double iterate(State& state) const {
+    const Index block_size = options_.block_size;
     const State previous{state.components, state.weights};
-    const Vector<double> totals = sum_terms(context_, previous, x_);
+    const Vector<double> totals = sum_terms(context_, previous, x_, block_size);
     const auto compute_weights = [&](std::size_t k) -> Vector<double> {
-      return compute_responsibilities(context_, previous, k, x_, totals).cwiseProduct(weights_);
+      const Vector<double> terms = evaluate_blocks(context_, previous, k, x_, block_size);
+      const double log_weight = std::log(previous.weights[k]);
+      return make_vector(x_.cols(), [&](Index j) {
+        const double term = terms(j / block_size) + log_weight;
+        return term == -infinity ? 0 : weights_(j) * std::exp(term - totals(j / block_size));
+      });
     };
     const double total_weight = weights_.sum();
     std::vector<std::size_t> degenerate_indices;
     for (std::size_t k = 0; k < state.components.size(); ++k) {
       const Vector<double> weights = compute_weights(k);
       state.weights[k] = weights.sum() / total_weight;
-      if (std::optional<Component> component = fit_component(weights)) {
+      if (std::optional<Component> component = fit_component(previous.components[k], weights)) {
         state.components[k] = std::move(*component);
       } else {
         degenerate_indices.push_back(k);
@@ -126,7 +139,8 @@ private:
     if (!degenerate_indices.empty() && state.can_replace_component(options_))
       replace_component(state, source, degenerate_indices.front(), compute_weights(source));
     double loss = 0;
-    for (Index j = 0; j < x_.cols(); ++j) loss -= weights_(j) > 0 ? weights_(j) * totals(j) : 0;
+    for (Index block = 0; block < totals.size(); ++block)
+      loss -= weights_(block * block_size) * totals(block);
     return loss / total_weight;
   }
 
@@ -142,8 +156,8 @@ private:
     Vector<double> other_weights = weights;
     for (Index j = 0; j < x_.cols(); ++j)
       (projections(j) < center ? weights : other_weights)(j) = 0;
-    std::optional<Component> first = fit_component(weights);
-    std::optional<Component> second = fit_component(other_weights);
+    std::optional<Component> first = fit_component(state.components[source], weights);
+    std::optional<Component> second = fit_component(state.components[source], other_weights);
     if (!first || !second) return;
     state.components[source] = std::move(*first);
     state.components[target] = std::move(*second);
@@ -155,6 +169,7 @@ private:
   const MixtureOptions& options_;
   const Matrix<double>& x_;
   const Vector<double>& weights_;
+  double samples_per_weight_;
 };
 
 } // namespace nisica::detail

@@ -14,7 +14,9 @@
 
 namespace nisica {
 
-/// A real density with `static D fit(x, weights)`, which maximizes Σ weights(i) log p(xᵢ).
+/// A real density with `static D fit(x, weights)`, which maximizes Σ weights(i) log p(xᵢ). If
+/// it also has `D refit(x, weights) const`, which starts from the object, EM calls that instead,
+/// and it need only improve the sum.
 template <class D>
 concept MixtureComponent = Density<D, double> && std::copyable<D> &&
                            requires(const Matrix<double>& x, const Vector<double>& weights) {
@@ -30,6 +32,33 @@ struct ProfileOf : std::type_identity<void> {};
 template <class Profile>
 struct ProfileOf<Elliptical<Profile>> : std::type_identity<Profile> {};
 
+/// A specialization fits the mixtures of a built-in component to all samples:
+/// `run<T>(context, data, options, initial)` returns the MixtureState for samples of scalar type T.
+/// `initial` is null or a warm start.
+template <class Component>
+struct BuiltInEm {};
+
+template <class Profile>
+struct BuiltInEm<Elliptical<Profile>> {
+  using State = MixtureState<Elliptical<Profile>>;
+
+  template <RealScalar T>
+  static State run(const ExecutionContext& context, const MixtureData<double>& data,
+                   const MixtureOptions& options, const State* initial) {
+    std::optional<MixtureState<EllipticalParameters<Profile>>> initial_state;
+    if (initial != nullptr) {
+      initial_state = {{}, initial->weights};
+      for (const Elliptical<Profile>& component : initial->components)
+        initial_state->components.push_back(component.get_parameters());
+    }
+    auto result =
+        std::move(run_elliptical_em<Profile, T>(context, data, options, initial_state).back());
+    State state{{}, std::move(result.weights), std::move(result.report)};
+    for (auto& parameters : result.components) state.components.emplace_back(std::move(parameters));
+    return state;
+  }
+};
+
 } // namespace detail
 
 template <Density<double> Base>
@@ -37,7 +66,7 @@ class Symmetrized;
 
 /// p(x) = Σₖ weights[k] pₖ(x).
 ///
-/// The built-in elliptical components are fitted to all samples, in the precision of the data. Any
+/// The elliptical components and IcaDensity are fitted to all samples. Any
 /// other component is fitted by batch EM: to all samples if they are in this process's memory, and
 /// otherwise to a subsample of MixtureOptions::batch_size.
 template <MixtureComponent Component>
@@ -126,6 +155,28 @@ public:
     return result;
   }
 
+  /// Returns log p of each block of `block_size` consecutive columns of `x` (n x N), if a whole
+  /// block comes from one component. The last block may be shorter. Throws as log_density does, and
+  /// if `block_size` is not positive.
+  template <detail::RealData X>
+  Vector<double> compute_block_log_density(const X& x, Index block_size,
+                                           ThreadCount threads = {}) const {
+    Matrix<double> terms = sum_blocks({"Mixture::compute_block_log_density", threads.value()},
+                                      detail::AnySource(x), block_size);
+    return detail::normalize_block_terms<double>(terms, state_.weights);
+  }
+
+  /// Returns the posterior probabilities of the components for those blocks: component_count() x
+  /// ⌈N / block_size⌉.
+  template <detail::RealData X>
+  Matrix<double> compute_block_responsibilities(const X& x, Index block_size,
+                                                ThreadCount threads = {}) const {
+    Matrix<double> terms = sum_blocks({"Mixture::compute_block_responsibilities", threads.value()},
+                                      detail::AnySource(x), block_size);
+    detail::normalize_block_terms<double>(terms, state_.weights);
+    return terms;
+  }
+
   /// Returns n x `count` samples, determined by `seed`. Throws InvalidInput if `count` is negative.
   Matrix<double> sample(Index count, std::int64_t seed = 0, ThreadCount threads = {}) const
     requires SampleableDensity<Component>
@@ -162,20 +213,41 @@ private:
       };
       return detail::evaluate_samples<Profile>(context, {context, state_.weights, get_component},
                                                source, responsibilities);
+    } else if (responsibilities != nullptr) {
+      *responsibilities = sum_blocks(context, source, 1);
+      return detail::normalize_block_terms<double>(*responsibilities, state_.weights);
     } else {
-      if constexpr (detail::DensityTraits<Component>::has_dimensions) {
-        detail::check_row_count(context.get_function_name(), dimensions(), source.rows(),
-                                source.cols());
-      }
-      return detail::map_column_blocks(context, source, [&](const Matrix<double>& x, Index first) {
-        const Vector<double> totals = detail::sum_terms(context, state_, x);
-        for (Index k = 0; responsibilities != nullptr && k < component_count(); ++k) {
-          responsibilities->row(k).segment(first, x.cols()) = detail::compute_responsibilities(
-              context, state_, static_cast<std::size_t>(k), x, totals);
-        }
-        return totals;
+      check_dimensions(context, source);
+      return detail::map_column_blocks(context, source, [&](const Matrix<double>& x) {
+        return detail::sum_terms(context, state_, x, 1);
       });
     }
+  }
+
+  /// Returns each component's Σ log pₖ over each block (components x blocks).
+  Matrix<double> sum_blocks(const detail::ExecutionContext& context,
+                            const detail::AnySource<double>& source, Index block_size) const {
+    detail::check_argument(block_size >= 1, context.get_function_name(),
+                           ": block_size = ", block_size, " must be positive");
+    check_dimensions(context, source);
+    Matrix<double> sums = detail::allocate_matrix<double>(
+        component_count(), source.cols() == 0 ? 0 : (source.cols() - 1) / block_size + 1);
+    sums.setZero();
+    detail::visit_column_blocks(context, source, [&](const Matrix<double>& x, Index first) {
+      for (Index k = 0; k < component_count(); ++k) {
+        for (Index j = first; const double value : detail::evaluate_blocks(
+                                  context, state_, static_cast<std::size_t>(k), x, 1))
+          sums(k, j++ / block_size) += value;
+      }
+    });
+    return sums;
+  }
+
+  void check_dimensions([[maybe_unused]] const detail::ExecutionContext& context,
+                        [[maybe_unused]] const detail::AnySource<double>& source) const {
+    if constexpr (detail::DensityTraits<Component>::has_dimensions)
+      detail::check_row_count(context.get_function_name(), dimensions(), source.rows(),
+                              source.cols());
   }
 
   /// A nonzero `patch_size` fits the average over the flips and rotations of such patches.
@@ -190,54 +262,45 @@ private:
         detail::check_argument(options.component_count == initial->component_count(), function_name,
                                ": component_count = ", options.component_count,
                                " must be 0 or the mixture's, ", initial->component_count());
-        if constexpr (detail::DensityTraits<Component>::has_dimensions)
-          detail::check_row_count(function_name, initial->dimensions(), x.rows(), x.cols());
+        initial->check_dimensions(context, detail::AnySource(x));
       }
       const detail::MixtureData<double> data(context, detail::AnySource(x), weights, options,
                                              patch_size);
-      if constexpr (is_elliptical) {
-        return fit_elliptical<typename X::Scalar>(context, data, options, initial);
-      } else if constexpr (std::same_as<X, Matrix<double>>) {
-        return fit_generic(context, data, options, initial, x, true);
+      const State* const start = initial != nullptr ? &initial->state_ : nullptr;
+      using Em = detail::BuiltInEm<Component>;
+      if constexpr (requires { typename Em::State; }) {
+        return Mixture(Em::template run<typename X::Scalar>(context, data, options, start));
       } else {
-        return fit_generic(
-            context, data, options, initial,
-            detail::Resident<X>
-                ? detail::collect_tiles(context, data.samples.get_source().get_tiles())
-                : data.samples.draw_samples(context, options.batch_size, options.seed),
-            detail::Resident<X>);
+        if constexpr (std::same_as<X, Matrix<double>>) {
+          if (data.source.cols() == x.cols())
+            return fit_generic(context, data, options, start, x, true);
+        }
+        constexpr bool is_resident = detail::Resident<X>;
+        detail::check_argument(
+            is_resident || options.block_size == 1, function_name,
+            ": block_size = ", options.block_size,
+            " must be 1 for a source, unless the component is elliptical or an IcaDensity");
+        return fit_generic(context, data, options, start,
+                           is_resident ? detail::collect_tiles(context, data.source.get_tiles())
+                                       : detail::draw_subsample(context, data.source,
+                                                                options.batch_size, options.seed),
+                           is_resident);
       }
     });
-  }
-
-  template <RealScalar T>
-  static Mixture fit_elliptical(const detail::ExecutionContext& context,
-                                const detail::MixtureData<double>& data,
-                                const MixtureOptions& options, const Mixture* initial) {
-    std::optional<detail::MixtureState<detail::EllipticalParameters<Profile>>> initial_state;
-    if (initial != nullptr) {
-      initial_state = {{}, initial->weights()};
-      for (const Component& component : initial->components())
-        initial_state->components.push_back(component.get_parameters());
-    }
-    auto result = detail::run_elliptical_em<Profile, T>(context, data, options, initial_state);
-    State state{{}, std::move(result.weights), std::move(result.report)};
-    for (auto& parameters : result.components) state.components.emplace_back(std::move(parameters));
-    return Mixture(std::move(state));
   }
 
   /// `x` is either all samples of `data`, or an unweighted subsample.
   static Mixture fit_generic(const detail::ExecutionContext& context,
                              const detail::MixtureData<double>& data, const MixtureOptions& options,
-                             const Mixture* initial, const Matrix<double>& x,
-                             bool has_all_samples) {
-    detail::check_argument(options.algorithm != EmAlgorithm::stepwise, context.get_function_name(),
-                           ": algorithm = stepwise requires a built-in elliptical component");
-    Vector<double> weights(x.cols());
-    for (Index j = 0; j < x.cols(); ++j)
-      weights(j) = has_all_samples ? data.samples.get_weight(j) : 1;
+                             const State* initial, const Matrix<double>& x, bool has_all_samples) {
+    detail::check_argument(
+        options.algorithm != EmAlgorithm::stepwise, context.get_function_name(),
+        ": algorithm = stepwise requires a built-in elliptical component or an IcaDensity");
+    const Vector<double> weights = detail::make_vector(x.cols(), [&](Index j) {
+      return has_all_samples ? data.source.get_access().get_weight(j) : 1;
+    });
     std::optional<State> initial_state;
-    if (initial != nullptr) initial_state = {initial->components(), initial->weights()};
+    if (initial != nullptr) initial_state = {initial->components, initial->weights};
     return Mixture(
         detail::GenericEm<Component>(context, data, options, x, weights).run(initial_state));
   }

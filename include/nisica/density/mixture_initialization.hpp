@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/core/random.hpp>
+#include <nisica/density/channel_shapes.hpp>
 #include <nisica/linalg/algebra.hpp>
 #include <nisica/linalg/cholesky.hpp>
 #include <nisica/parallel/execution_context.hpp>
@@ -16,39 +17,6 @@ namespace nisica::detail {
 constexpr Index get_initial_sample_count(Index n, Index component_count) {
   return std::max<Index>(4000, component_count * (2 * n + 30));
 }
-
-/// Each row's median, and its median absolute deviation over the values that differ from that.
-template <RealScalar T>
-struct RobustScales {
-  Vector<T> centers;
-  Vector<T> scales;
-
-  /// A constant row gets its entry of `fallback_scales`.
-  RobustScales(const Matrix<T>& x, Vector<T> fallback_scales)
-      : centers(x.rows()), scales(std::move(fallback_scales)) {
-    std::vector<T> values;
-    const auto compute_median = [&values] {
-      const auto middle = values.begin() + std::ssize(values) / 2;
-      std::nth_element(values.begin(), middle, values.end());
-      return *middle;
-    };
-    for (Index i = 0; i < x.rows(); ++i) {
-      values.clear();
-      for (Index j = 0; j < x.cols(); ++j) values.push_back(x(i, j));
-      centers(i) = compute_median();
-      for (T& value : values) value = std::abs(value - centers(i));
-      std::erase(values, T{0});
-      if (!values.empty()) scales(i) = compute_median();
-    }
-  }
-
-  Matrix<T> standardize(Matrix<T> x) const {
-    for (Index j = 0; j < x.cols(); ++j) {
-      for (Index i = 0; i < x.rows(); ++i) x(i, j) = (x(i, j) - centers(i)) / scales(i);
-    }
-    return x;
-  }
-};
 
 /// A mean and a whitening matrix that exist for any samples, and that no outlier dominates.
 template <RealScalar T>
@@ -142,14 +110,15 @@ Matrix<T> select_seeds(const Matrix<T>& points, Index count, Random& random) {
 template <RealScalar T>
 Clusters run_k_means(const ExecutionContext& context, const Matrix<T>& points, Index count,
                      Random& random) {
-  constexpr int iteration_count = 5;
+  constexpr int max_iterations = 20;
+  Clusters previous;
   Matrix<T> centers = select_seeds(points, count, random);
   for (int iteration = 1;; ++iteration) {
     Vector<T> offsets(count);
     for (Index k = 0; k < count; ++k) offsets(k) = centers.row(k).squaredNorm() / 2;
     Clusters clusters = assign_to_centers(context, centers, points,
                                           [&](Index k, T product) { return product - offsets(k); });
-    if (iteration == iteration_count) return clusters;
+    if (iteration == max_iterations || clusters == previous) return clusters;
     for (Index k = 0; k < count; ++k) {
       const std::vector<Index>& members = clusters.data()[k];
       Vector<T> sum = Vector<T>::Zero(points.rows());
@@ -157,6 +126,7 @@ Clusters run_k_means(const ExecutionContext& context, const Matrix<T>& points, I
       for (Index i = 0; !members.empty() && i < points.rows(); ++i)
         centers(k, i) = sum(i) / static_cast<T>(members.size());
     }
+    previous = std::move(clusters);
   }
 }
 
@@ -174,19 +144,6 @@ Clusters cluster_by_orientation(const ExecutionContext& context, const Matrix<T>
   }
   return assign_to_centers(context, directions, points,
                            [](Index /*k*/, T product) { return std::abs(product); });
-}
-
-/// Partitions the columns of `x`: in turn by location in the data's units, by orientation, and by
-/// location in standardized units. Standardizing helps if the channels' units differ, but it
-/// shrinks the very channels that separate the clusters.
-template <RealScalar T>
-Clusters make_initial_clusters(const ExecutionContext& context, const Matrix<T>& x,
-                               RobustScales<T> robust, Index count, std::int64_t seed,
-                               int start_index) {
-  Random random(seed, -1 - start_index);
-  if (start_index % 3 == 1) return cluster_by_orientation(context, x, robust, count, random);
-  if (start_index % 3 == 0) robust.scales.setConstant(robust.scales.maxCoeff());
-  return run_k_means(context, robust.standardize(x), count, random);
 }
 
 } // namespace nisica::detail

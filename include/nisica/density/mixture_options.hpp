@@ -30,7 +30,8 @@ struct MixtureOptions {
   /// Batch EM stops when an iteration changes the log-loss by at most this, in nats per sample and
   /// dimension.
   double tolerance = 1e-6;
-  /// The number of initializations. Each runs five iterations, and the best one continues.
+  /// The number of runs. A run is abandoned once it cannot catch up with an earlier one, and more
+  /// runs never give a lower likelihood.
   int start_count = 3;
   /// This multiple of each channel's squared median absolute deviation is added to the diagonal of
   /// an elliptical component's scatter matrix, which bounds the density on repeated samples.
@@ -40,12 +41,15 @@ struct MixtureOptions {
   std::int64_t seed = 0;
   /// 0 means one per core.
   int threads = 0;
-  /// Called after each iteration of the continued run; returning false cancels the fit.
+  /// Called after each iteration but the trial ones; returning false cancels the fit.
   Callback callback = {};
+  /// Each block of this many consecutive samples of a rank comes from one component. From 1 to
+  /// batch_size.
+  Index block_size = 1;
 };
 
 /// `value` is the log-loss in nats per sample of the last iteration's samples, before its update.
-/// `evaluations` also counts the iterations of the discarded initializations.
+/// `evaluations` also counts the iterations of the discarded runs.
 struct MixtureReport : Report {
   /// `batch` or `stepwise`.
   EmAlgorithm algorithm = EmAlgorithm::batch;
@@ -66,6 +70,8 @@ ExecutionContext make_execution_context(const char* function_name, const X& x,
     check(options.component_count >= 1 && options.component_count <= 65'536, "component_count",
           options.component_count, "in [1, 65536]");
     check(options.batch_size >= 1000, "batch_size", options.batch_size, "at least 1000");
+    check(options.block_size >= 1 && options.block_size <= options.batch_size, "block_size",
+          options.block_size, "from 1 to batch_size");
     check(options.max_iterations >= 1, "max_iterations", options.max_iterations, "positive");
     check(options.tolerance >= 0, "tolerance", options.tolerance, "nonnegative");
     check(options.start_count >= 1, "start_count", options.start_count, "positive");
@@ -78,6 +84,7 @@ ExecutionContext make_execution_context(const char* function_name, const X& x,
                                 {{"component_count", static_cast<double>(options.component_count)},
                                  {"algorithm", static_cast<double>(options.algorithm)},
                                  {"batch_size", static_cast<double>(options.batch_size)},
+                                 {"block_size", static_cast<double>(options.block_size)},
                                  {"max_iterations", static_cast<double>(options.max_iterations)},
                                  {"tolerance", options.tolerance},
                                  {"start_count", static_cast<double>(options.start_count)},

@@ -3,18 +3,18 @@
 //
 //     make_coefficients(n)     the constants of the next two functions, for n dimensions
 //     evaluate(q, c)           log p + (n / 2) log 2π + ½ log det scatter
-//     add_statistics(...)      a sample's terms of the E step; returns u = E[1 / scale | q]
+//     add_statistics(...)      a batch's terms of the E step; returns u = E[1 / scale | q]
 //     update(means, step)      the M step, a fraction `step` of the way
 //     draw_scale(random)       the variance factor of one sample
 #pragma once
 
 #include <nisica/core/error.hpp>
 #include <nisica/core/random.hpp>
+#include <nisica/density/columns.hpp>
 #include <nisica/marginal/special.hpp>
 #include <nisica/simd/math.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -33,7 +33,8 @@ struct RadialMeans {
   const double* statistics;
 };
 
-/// The new scatter matrix is `factor` · E[u (x − mean)(x − mean)ᵀ] / `denominator`.
+/// The new scatter matrix is `factor` · E[u (x − mean)(x − mean)ᵀ] / `denominator`. An infinite
+/// denominator leaves the mean and the shape unchanged.
 struct ScatterScaling {
   double denominator = 1;
   double factor = 1;
@@ -65,12 +66,6 @@ inline std::size_t draw_category(std::span<const double> weights, Random& random
   return category;
 }
 
-/// exp x for x ≤ 0, flushed to zero below e⁻⁶⁰, so that no later product is subnormal.
-template <RealBatch B>
-NISICA_INLINE B exp_or_zero(const B& x) {
-  return select(x > -60, exp_unchecked(at_least(x, -60)), 0.0);
-}
-
 struct GaussianProfile {
   static constexpr const char* name = "MultivariateGaussian";
   static constexpr const char* fit_name = "MultivariateGaussian::fit";
@@ -93,8 +88,10 @@ struct GaussianProfile {
     return -0.5 * q;
   }
 
-  static double add_statistics(double /*q*/, double /*weight*/,
-                               std::span<const double> /*coefficients*/, double* /*sums*/) {
+  template <RealBatch B>
+  NISICA_INLINE static B add_statistics(const B& /*q*/, const B& /*weight*/,
+                                        std::span<const double> /*coefficients*/,
+                                        double* /*sums*/) {
     return 1;
   }
 };
@@ -131,10 +128,11 @@ public:
     return coefficients[0] - coefficients[1] * log1p(q * coefficients[2]);
   }
 
-  static double add_statistics(double q, double weight, std::span<const double> coefficients,
-                               double* sums) {
-    const double ratio = 1 + q * coefficients[2];
-    sums[0] += weight * std::log(ratio);
+  template <RealBatch B>
+  NISICA_INLINE static B add_statistics(const B& q, const B& weight,
+                                        std::span<const double> coefficients, double* sums) {
+    const B ratio = 1 + q * coefficients[2];
+    sums[0] += (weight * log_unchecked(ratio)).sum();
     return 2 * coefficients[1] * coefficients[2] / ratio;
   }
 
@@ -224,46 +222,41 @@ public:
   }
 
   /// Adds each scale's posterior probability, and that times q.
-  static double add_statistics(double q, double weight, std::span<const double> coefficients,
-                               double* sums) {
-    const std::size_t count = coefficients.size() / 2;
-    std::array<double, max_scale_count> terms; // NOLINT(*-member-init): only `count` are used
-    double maximum = -infinity;
-    for (std::size_t j = 0; j < count; ++j) {
-      terms[j] = coefficients[2 * j] + coefficients[2 * j + 1] * q;
-      maximum = std::max(maximum, terms[j]);
-    }
-    double total = 0;
-    for (std::size_t j = 0; j < count; ++j) {
-      terms[j] = terms[j] - maximum > -30 ? std::exp(terms[j] - maximum) : 0;
-      total += terms[j];
-    }
-    double precision = 0;
-    for (std::size_t j = 0; j < count; ++j) {
-      const double posterior = terms[j] / total;
-      sums[2 * j] += weight * posterior;
-      sums[2 * j + 1] += weight * posterior * q;
-      precision -= 2 * coefficients[2 * j + 1] * posterior;
+  template <RealBatch B>
+  NISICA_INLINE static B add_statistics(const B& q, const B& weight,
+                                        std::span<const double> coefficients, double* sums) {
+    const B total = evaluate(q, coefficients);
+    B precision = 0;
+    for (std::size_t j = 0; j < coefficients.size(); j += 2) {
+      const B posterior = exp_or_zero(q.multiply_add(coefficients[j + 1], coefficients[j]) - total);
+      sums[j] += (weight * posterior).sum();
+      sums[j + 1] += (weight * posterior * q).sum();
+      precision -= 2 * coefficients[j + 1] * posterior;
     }
     return precision;
   }
 
   /// The EM step of the scales and weights. The scatter matrix then changes only in shape, and by
-  /// the factor that keeps the scales' weighted geometric mean at 1.
+  /// the factor that keeps the scales' weighted geometric mean at 1. While a scale more than
+  /// doubles, the shape waits: that term has samples so distant that they would dominate it.
   ScatterScaling update(const RadialMeans& means, double step) {
     constexpr double min_scale = 1e-10;
     double mean_log_scale = 0;
+    bool has_outlier = false;
     for (std::size_t j = 0; j < scales_.size(); ++j) {
       const double weight = means.statistics[2 * j];
       // One pseudo-sample at the current scale keeps a term without samples unchanged.
       const double target = means.statistics[2 * j + 1] / means.dimensions;
+      has_outlier = has_outlier || target > (2 * weight + 1 / means.sample_count) * scales_[j];
       scales_[j] += step * (target - weight * scales_[j]) / (weight + 1 / means.sample_count);
       weights_[j] += step * (weight - weights_[j]);
       mean_log_scale += weights_[j] * std::log(scales_[j]);
     }
     const double factor = std::exp(mean_log_scale);
     for (double& scale : scales_) scale = std::clamp(scale / factor, min_scale, 1 / min_scale);
-    return {std::max(means.scaled_squared_distance / means.dimensions, min_scale), factor};
+    return {has_outlier ? infinity
+                        : std::max(means.scaled_squared_distance / means.dimensions, min_scale),
+            factor};
   }
 
 private:

@@ -74,7 +74,7 @@ public:
     const detail::ExecutionContext context("Symmetrized::log_density", threads.value());
     const detail::Symmetries symmetries =
         detail::make_patch_symmetries(context.get_function_name(), x.rows(), patch_size_);
-    const auto evaluate_block = [&](const Matrix<double>& block, Index /*first*/) {
+    const auto evaluate_block = [&](const Matrix<double>& block) {
       Vector<double> totals = detail::evaluate_log_density(base_, block, threads);
       for (const Matrix<double>& symmetry : symmetries) {
         detail::add_logarithms(

@@ -27,6 +27,11 @@ struct DensityTraits {
   static_assert(has_sample || !NISICA_DECLARES_FUNCTION(D, sample, (Index{}, std::int64_t{})),
                 "Density: declare `Matrix sample(Index count, std::int64_t seed) const`");
 
+  static constexpr bool has_refit =
+      requires(const D& density, const Matrix<double>& x, const Vector<double>& weights) {
+        { density.refit(x, weights) } -> std::same_as<D>;
+      };
+
   static constexpr bool has_dimensions = requires(const D& density) {
     { density.dimensions() } -> std::convertible_to<Index>;
   };

@@ -68,6 +68,8 @@ struct IcaOptions {
   double variance_fraction = 1;
   Index max_components = 0;
   ComponentEstimator component_estimator = ComponentEstimator::none;
+  /// Empty, or one weight per sample, as in WhiteningOptions.
+  Vector<double> weights = {};
 };
 
 namespace detail {

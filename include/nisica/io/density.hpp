@@ -233,6 +233,21 @@ struct ModelCodec<Transformed<T, Base>> {
   }
 };
 
+template <IcaMarginal M>
+  requires Savable<M>
+struct ModelCodec<IcaDensity<M>> {
+  static std::string get_name() { return format_template_name<M>("IcaDensity"); }
+
+  static void write(const DensityWriter& writer, const IcaDensity<M>& density) {
+    write_member(writer, "model", density.get_model());
+    write_list(writer, "marginals", density.get_marginals());
+  }
+
+  static IcaDensity<M> read(const DensityReader& reader) {
+    return {read_member<LinearMap<>>(reader, "model"), read_list<M>(reader, "marginals")};
+  }
+};
+
 } // namespace detail
 
 /// A density that is composed of built-in densities and marginal models, and of the transforms

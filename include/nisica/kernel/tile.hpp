@@ -189,5 +189,19 @@ void copy_tile(Tile<From> from, Tile<To> to) {
   dispatch_tiles(copy_lines, from, to);
 }
 
+/// Writes the lines of `from` times its weights to `to`, which may be the same tile.
+template <DataScalar S>
+[[gnu::noinline]] void apply_weights(Tile<S> from, Tile<S> to) {
+  const auto multiply_lines = []<class Source>(Source source, auto destination) {
+    for (Index line = 0; line < source.get_line_count(); ++line) {
+      for (Index sample = 0; sample < source.get_padded_sample_count(); sample += source.step) {
+        (source.weight(sample) * Source::RealBatchType::load(source.get_line(line) + sample))
+            .store(destination.get_line(line) + sample);
+      }
+    }
+  };
+  dispatch_tiles(multiply_lines, from, to);
+}
+
 } // namespace detail
 } // namespace nisica

@@ -126,9 +126,11 @@ struct ComplexLogSplineEstimator {
   static constexpr Index statistic_count() { return grid_offset + detail::PlanarGrid::node_count; }
 
   /// Adds the statistics of `samples` to `sums` (statistic_count()), in the bins of `model`.
+  /// `weights` is empty, or has one entry per sample.
   NISICA_LAZY_DECLARATION static void accumulate(const ComplexLogSpline& model,
                                                  std::span<const Complex> samples,
-                                                 std::span<double> sums);
+                                                 std::span<double> sums,
+                                                 std::span<const double> weights = {});
 
   /// Returns the fit to the `sums` of `sample_count` samples, accumulated with `previous`, which is
   /// also the warm start. Throws InvalidInput if an option is out of range, or if the sums

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <span>
 #include <tuple>
+#include <vector>
 
 namespace nisica {
 
@@ -22,6 +23,7 @@ namespace nisica {
 /// of unit variance. A model names its default estimator with `using Estimator = ...`. Optional:
 ///
 ///     void accumulate(model, std::span<const float>, sums) const;  // avoids a conversion
+///     void accumulate(model, samples, sums, std::span<const double> weights) const;  // faster
 ///     bool is_converged(previous, next) const;  // by default, when the sums repeat
 template <class E, class M>
 concept MarginalEstimator =
@@ -38,13 +40,15 @@ concept MarginalEstimator =
 
 namespace detail {
 
-/// Adds the sums of `compute_terms(batch)`, a std::array, over `samples` to `sums`.
+/// Adds the sums of `compute_terms(batch)`, a std::array, over `samples` to `sums`. `weights` is
+/// empty, or has one entry per sample.
 template <ParameterScalar V, class Function>
 void add_sample_sums(std::span<const V> samples, std::span<double> sums,
-                     const Function& compute_terms) {
+                     std::span<const double> weights, const Function& compute_terms) {
   if (samples.empty()) return;
   const Eigen::Map<const Vector<V>> values(samples.data(), std::ssize(samples));
-  for (std::size_t k = 0; const double mean : compute_sample_means<V>(values, compute_terms))
+  for (std::size_t k = 0;
+       const double mean : compute_sample_means<V>(values, compute_terms, weights))
     sums[k++] += mean * static_cast<double>(samples.size());
 }
 
@@ -62,8 +66,8 @@ struct SummableEstimator {
   static Index statistic_count() { return std::tuple_size_v<StatisticsOf<M>>; }
 
   static void accumulate(const M& model, std::span<const ValueOf<M>> samples,
-                         std::span<double> sums) {
-    add_sample_sums(samples, sums,
+                         std::span<double> sums, std::span<const double> weights = {}) {
+    add_sample_sums(samples, sums, weights,
                     [&](auto y) NISICA_INLINE_CALLS -> decltype(model.statistics(y)) {
                       return model.statistics(y);
                     });
@@ -113,20 +117,44 @@ concept AccumulatesType =
     requires(const E& estimator, const M& model, std::span<const T> samples,
              std::span<double> sums) { estimator.accumulate(model, samples, sums); };
 
+/// Adds the statistics of `samples` to `sums`. `weights` is empty, or has one entry per sample. An
+/// estimator that takes no weights accumulates each sample separately.
+template <class E, class M, class T>
+void accumulate_samples(const E& estimator, const M& model, std::span<const T> samples,
+                        std::span<double> sums, std::span<const double> weights) {
+  if (weights.empty()) {
+    estimator.accumulate(model, samples, sums);
+  } else if constexpr (requires { estimator.accumulate(model, samples, sums, weights); }) {
+    estimator.accumulate(model, samples, sums, weights);
+  } else {
+    std::vector<double> terms;
+    for (std::size_t t = 0; t < samples.size(); ++t) {
+      terms.assign(sums.size(), 0);
+      estimator.accumulate(model, samples.subspan(t, 1), std::span(terms));
+      add_multiple(sums, weights[t], terms.data());
+    }
+  }
+}
+
 /// Adds the statistics of `factor` times row `row` of `tile` to `sums` (statistic_count()).
 template <class M, MarginalEstimator<M> E, DataScalar S>
 void accumulate_tile_row(const E& estimator, const M& model, Tile<S> tile, Index row,
                          std::span<double> sums, ValueOf<M> factor = 1) {
   const auto count = static_cast<std::size_t>(tile.samples());
+  std::array<double, tile_width> weight_buffer;
+  const std::span<const double> weights(weight_buffer.data(), tile.has_weights() ? count : 0);
+  std::copy_n(tile.get_weights(), weights.size(), weight_buffer.begin());
   if constexpr (RealScalar<S> && AccumulatesType<E, M, S>) {
     if (factor == 1) {
-      estimator.accumulate(model, std::span<const S>(tile.get_line(row), count), sums);
+      accumulate_samples(estimator, model, std::span<const S>(tile.get_line(row), count), sums,
+                         weights);
       return;
     }
   }
   std::array<ValueOf<M>, tile_width> values;
   for (Index i = 0; i < tile.samples(); ++i) values[i] = factor * ValueOf<M>(tile(row, i));
-  estimator.accumulate(model, std::span<const ValueOf<M>>(values.data(), count), sums);
+  accumulate_samples(estimator, model, std::span<const ValueOf<M>>(values.data(), count), sums,
+                     weights);
 }
 
 } // namespace detail

@@ -6,13 +6,13 @@
 #include <nisica/data/subsample.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/data/validation.hpp>
+#include <nisica/data/weights.hpp>
 #include <nisica/marginal/concepts.hpp>
 #include <nisica/marginal/estimator.hpp>
 #include <nisica/marginal/iterative_fit.hpp>
 #include <nisica/marginal/rows.hpp>
 
 #include <algorithm>
-
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -196,6 +196,26 @@ std::vector<M> fit_marginals(const X& x, const FitOptions& options = {}) {
     const auto fit = [](const Samples<ValueOf<M>>& samples) { return M::fit(samples); };
     return fit_marginals(x, fit, options);
   }
+}
+
+/// The same with one weight per sample of this rank, as in WhiteningOptions. A model that cannot be
+/// fitted from sums receives a resample in proportion to the weights. Also throws InvalidInput if a
+/// weight is negative or not finite, or if all are zero.
+template <MarginalModel M, DataOf<M> X>
+std::vector<M> fit_marginals(const X& x, const Samples<>& weights, const FitOptions& options = {}) {
+  const auto context = detail::make_execution_context("fit_marginals", x, options);
+  return context.run([&] {
+    const auto source =
+        detail::attach_weights(context, detail::AnySource(x), detail::get_reals(weights), true);
+    if constexpr (MarginalEstimator<detail::EstimatorOf<M>, M>) {
+      return detail::fit_rows_from_sums<M>(context, source, detail::EstimatorOf<M>{});
+    } else {
+      detail::check_finite_source(context, source);
+      const Index count = std::max(options.subsample, detail::Resident<X> ? x.cols() : 0);
+      return fit_marginals<M>(detail::draw_subsample(context, source, count, options.seed),
+                              options);
+    }
+  });
 }
 
 } // namespace nisica

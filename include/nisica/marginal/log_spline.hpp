@@ -148,17 +148,20 @@ struct LogSplineEstimator {
 
   static constexpr Index statistic_count() { return detail::AsinhGrid::bin_count; }
 
-  /// Adds `samples` to `histogram` (statistic_count()), in the bins of `model`.
+  /// Adds `samples` to `histogram` (statistic_count()), in the bins of `model`. `weights` is
+  /// empty, or has one entry per sample.
   static void accumulate(const LogSpline& model, std::span<const double> samples,
-                         std::span<double> histogram) {
+                         std::span<double> histogram, std::span<const double> weights = {}) {
     check_size("LogSplineEstimator::accumulate", histogram.size());
-    detail::accumulate_histogram(model.histogram_frame_, samples, histogram.data());
+    detail::check_weight_count("LogSplineEstimator::accumulate", weights.size(), samples.size());
+    detail::accumulate_histogram(model.histogram_frame_, samples, histogram.data(), weights);
   }
 
   static void accumulate(const LogSpline& model, std::span<const float> samples,
-                         std::span<double> histogram) {
+                         std::span<double> histogram, std::span<const double> weights = {}) {
     check_size("LogSplineEstimator::accumulate", histogram.size());
-    detail::accumulate_histogram(model.histogram_frame_, samples, histogram.data());
+    detail::check_weight_count("LogSplineEstimator::accumulate", weights.size(), samples.size());
+    detail::accumulate_histogram(model.histogram_frame_, samples, histogram.data(), weights);
   }
 
   /// Returns the fit to a `histogram` of `sample_count` samples, accumulated with `previous`, which

@@ -86,9 +86,11 @@ inline const AsinhGrid& get_asinh_grid() {
   return grid;
 }
 
-/// Adds `samples` to `counts` (AsinhGrid::bin_count). A NaN sample makes a count NaN.
+/// Adds `samples` to `counts` (AsinhGrid::bin_count). A NaN sample makes a count NaN. `weights`
+/// is empty, or has one entry per sample.
 template <RealScalar T>
-void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, double* counts) {
+void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, double* counts,
+                          std::span<const double> weights = {}) {
   constexpr std::size_t block_size = 256;
   std::array<T, block_size> values{};
   std::array<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, block_size> bins;
@@ -113,6 +115,10 @@ void accumulate_histogram(const AsinhFrame frame, std::span<const T> samples, do
         fraction.store(&fractions[block_size + i]);
       }
     });
+    for (std::size_t i = 0; !weights.empty() && i < count; ++i) {
+      fractions[i] *= weights[first + i];
+      fractions[block_size + i] *= weights[first + i];
+    }
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
       double* const pair = counts + bins[i];

@@ -23,22 +23,26 @@ struct PolarEstimator {
   Index statistic_count() const { return Index{modulus_offset} + modulus.statistic_count(); }
 
   template <class Model>
-  void accumulate(const Model& model, std::span<const Complex> samples,
-                  std::span<double> sums) const {
-    add_sample_sums(samples, sums.subspan(1),
+  void accumulate(const Model& model, std::span<const Complex> samples, std::span<double> sums,
+                  std::span<const double> weights = {}) const {
+    add_sample_sums(samples, sums.subspan(1), weights,
                     [&](auto s)
                         NISICA_INLINE_CALLS -> decltype(model.phase().direction_statistics(s)) {
                           return model.phase().direction_statistics(to_polar_parts(s).direction);
                         });
     std::array<double, tile_width> moduli;
+    std::array<double, tile_width> modulus_weights;
     for (std::size_t next = 0; next < samples.size();) {
       std::size_t count = 0;
       for (; next < samples.size() && count < moduli.size(); ++next) {
-        if (samples[next] != 0.0) moduli[count++] = to_polar_parts(samples[next]).modulus;
+        if (samples[next] == 0.0) continue;
+        modulus_weights[count] = weights.empty() ? 1 : weights[next];
+        sums[0] += modulus_weights[count];
+        moduli[count++] = to_polar_parts(samples[next]).modulus;
       }
-      sums[0] += static_cast<double>(count);
-      modulus.accumulate(model.modulus(), std::span<const double>(moduli.data(), count),
-                         sums.subspan(modulus_offset));
+      accumulate_samples(modulus, model.modulus(), std::span<const double>(moduli.data(), count),
+                         sums.subspan(modulus_offset),
+                         {modulus_weights.data(), weights.empty() ? 0 : count});
     }
   }
 

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <span>
 #include <type_traits>
 
 namespace nisica::detail {
@@ -42,6 +43,18 @@ NISICA_INLINE BatchOf<V, Target> load_padded_batch(const Samples<V>& samples, In
   }
 }
 
+/// Returns the batch of `weights` that starts at `first`, padded with zeros; or ones if it is
+/// empty.
+template <SimdTarget Target>
+NISICA_INLINE Batch<double, Target> load_weights(std::span<const double> weights, Index first) {
+  using B = Batch<double, Target>;
+  if (weights.empty()) return 1;
+  std::array<double, B::size> lanes{};
+  std::copy_n(weights.begin() + first, std::min<Index>(B::size, std::ssize(weights) - first),
+              lanes.begin());
+  return B::load(lanes.data());
+}
+
 /// Writes `function` of the samples in [first, last) to `results`, from index `first` on.
 /// `function` maps a batch to a batch, and `results` must be padded to a multiple of
 /// max_batch_size.
@@ -55,8 +68,10 @@ void map_sample_range(const Samples<>& samples, Index first, Index last, const F
 }
 
 /// Returns the means of `compute_terms`, which maps a batch of samples to a std::array of batches.
+/// `weights` is empty, or has a factor for each sample's terms.
 template <ParameterScalar V, std::invocable<BatchOf<V>> Function>
-auto compute_sample_means(const Samples<V>& samples, const Function& compute_terms) {
+auto compute_sample_means(const Samples<V>& samples, const Function& compute_terms,
+                          std::span<const double> weights = {}) {
   constexpr std::size_t term_count = std::tuple_size_v<std::invoke_result_t<Function, BatchOf<V>>>;
   using Means = std::array<double, term_count>;
   return dispatch_simd([&]<class Target>(Target) NISICA_INLINE_CALLS
@@ -67,8 +82,10 @@ auto compute_sample_means(const Samples<V>& samples, const Function& compute_ter
     for (Index first = 0; first < samples.size(); first += B::size) {
       const auto terms = compute_terms(load_padded_batch<V, Target>(samples, first));
       const auto is_sample = make_leading_lane_weights<double, Target>(samples.size() - first) > 0;
+      const B weight = load_weights<Target>(weights, first);
 #pragma GCC unroll 16
-      for (std::size_t k = 0; k < term_count; ++k) sums[k] += select(is_sample, terms[k], 0.0);
+      for (std::size_t k = 0; k < term_count; ++k)
+        sums[k] += select(is_sample, weight * terms[k], 0.0);
     }
     Means means{};
 #pragma GCC unroll 16

@@ -68,7 +68,8 @@ struct DenoiserFactory {
 
 /// A built-in prior, or a type with `dimensions()` and `make_denoiser(noise_covariance)`, whose
 /// result converts to a Denoiser. The built-in ones are the elliptical densities, their mixtures, a
-/// real Factorial, and any prior under a LinearMap in Transformed, or in Symmetrized.
+/// real Factorial, an IcaDensity, and any prior under a LinearMap in Transformed, or in
+/// Symmetrized.
 template <class P>
 concept PatchPrior = detail::DensityTraits<P>::has_dimensions &&
                      requires(const P& prior, const Matrix<double>& noise_covariance) {
@@ -132,6 +133,15 @@ struct DenoiserFactory<Transformed<LinearMap<>, Base>> {
       return make_denoiser(prior.base(), covariance, options);
     };
     return make_mapped_denoiser(prior.transform(), make_base, noise_covariance, options.threads);
+  }
+};
+
+template <IcaMarginal M>
+struct DenoiserFactory<IcaDensity<M>> {
+  static Denoiser make(const IcaDensity<M>& prior, const Matrix<double>& noise_covariance,
+                       const DenoiserOptions& options) {
+    return make_denoiser(Transformed(prior.get_model(), Factorial(prior.get_marginals())),
+                         noise_covariance, options);
   }
 };
 

@@ -58,7 +58,8 @@ public:
     for (Index sample = 0; sample < tile.samples(); ++sample) {
       sample_ = lines.row(sample);
       for (Index k = 0; k < line_count; ++k)
-        right_.col(sample).segment(get_packed_index(k), k + 1) = sample_(k) * sample_.head(k + 1);
+        right_.col(sample).segment(get_packed_index(k), k + 1) =
+            tile.get_weights()[sample] * sample_(k) * sample_.head(k + 1);
     }
     for (Index j = 0; j < line_count; ++j) {
       for (Index i = j; i < line_count; ++i)

@@ -7,7 +7,6 @@
 #include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace nisica::detail {
@@ -32,13 +31,13 @@ public:
         first_order_(make_constant_vector(line_count, 0)) {}
 
   void add_tile(Tile<S> tile, Index /*first*/) {
-    const Real* const operand = tile.has_weights() ? apply_weights(tile) : tile.get_line(0);
+    const Real* const operand = tile.has_weights() ? get_weighted_lines(tile) : tile.get_line(0);
     second_order_.pack_operand({operand, tile_stride}, tile.samples());
-    total_weight_ += tile.has_weights() ? std::accumulate(tile.get_weights(),
-                                                          tile.get_weights() + tile.samples(), 0.0)
-                                        : static_cast<double>(tile.samples());
     second_order_.accumulate({tile.get_line(0), tile_stride}, tile.get_prefetch_range());
     const auto add_line_sums = [this]<class Target>(Tile<S, Target> x) {
+      Batch<Real, Target> total_weight = 0;
+      for (Index index = 0; index < x.samples(); index += x.step) total_weight += x.weight(index);
+      total_weight_ += total_weight.sum();
       for (Index line = 0; line < x.get_line_count(); ++line) {
         Batch<Real, Target> sum = 0;
         for (Index index = 0; index < x.samples(); index += x.step)
@@ -59,18 +58,10 @@ public:
 
 private:
   /// Returns the lines of `tile` times its weights.
-  const Real* apply_weights(Tile<S> tile) {
+  const Real* get_weighted_lines(Tile<S> tile) {
     if (weighted_lines_.size() == 0)
       weighted_lines_ = AlignedArray<Real>(tile.get_line_count() * tile_stride);
-    const auto multiply_lines = [result = weighted_lines_.data()]<class Target>(Tile<S, Target> x) {
-      for (Index line = 0; line < x.get_line_count(); ++line) {
-        for (Index index = 0; index < x.get_padded_sample_count(); index += x.step) {
-          (x.weight(index) * Batch<Real, Target>::load(x.get_line(line) + index))
-              .store(result + line * tile_stride + index);
-        }
-      }
-    };
-    dispatch_tiles(multiply_lines, tile);
+    apply_weights(tile, Tile<S>(weighted_lines_.data(), tile.rows(), tile.samples()));
     return weighted_lines_.data();
   }
 

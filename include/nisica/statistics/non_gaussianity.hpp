@@ -28,6 +28,7 @@ struct ShapeSums {
     kernel,
     real_kernel,
     imag_kernel,
+    ignored_count,
     field_count
   };
   using Values = std::array<double, field_count>;
@@ -53,9 +54,17 @@ public:
       values[y.get_padded_sample_count()] = values[y.samples() - 1];
     }
     const auto add_rows = [this](auto tile) {
-      this->compute_weights(tile);
-      for (Index row = 0; row < tile.rows(); ++row)
+      this->flag_varying_samples(tile);
+      // A tile's last sample has no next one, so it is neither used nor counted as ignored.
+      double ignored_weight = 0;
+      for (Index t = 0; t + 1 < tile.samples(); ++t) {
+        ignored_weight += (1 - weights_.data()[t]) * tile.get_weights()[t];
+        weights_.data()[t] *= tile.get_weights()[t];
+      }
+      for (Index row = 0; row < tile.rows(); ++row) {
         this->add_row(tile, row, get_column(sums_, row).data());
+        get_column(sums_, row)[ignored_count] += ignored_weight;
+      }
     };
     dispatch_tiles(add_rows, y);
   }
@@ -66,7 +75,7 @@ public:
 
 private:
   template <SimdTarget Target>
-  NISICA_INLINE void compute_weights(Tile<S, Target> y) {
+  NISICA_INLINE void flag_varying_samples(Tile<S, Target> y) {
     using Real = Batch<RealOf<S>, Target>;
     for (Index index = 0; index < y.samples(); index += y.step) {
       Real change = 0;
@@ -120,17 +129,16 @@ class NonGaussianity {
 
 public:
   /// `sums` points to the row's ShapeSums.
-  NonGaussianity(const double* sums, Index sample_count) {
+  explicit NonGaussianity(const double* sums) {
     std::copy_n(sums, total_.size(), total_.begin());
     excess_ = compute_excess(total_);
-    // A tile's last sample has no next one, and is always ignored.
-    const Index tested_count = sample_count - ceil_divide(sample_count, tile_width);
-    ignored_fraction_ = std::max(1 - total_[count] / static_cast<double>(tested_count), 0.0);
   }
 
   /// The fraction of the samples that were ignored as repeats or zeros.
-  double get_ignored_fraction() const { return ignored_fraction_; }
-  bool is_mostly_constant() const { return ignored_fraction_ > 0.5; }
+  double get_ignored_fraction() const {
+    return total_[ignored_count] / (total_[ignored_count] + total_[count]);
+  }
+  bool is_mostly_constant() const { return get_ignored_fraction() > 0.5; }
   /// E |y|² of the other samples.
   double get_power() const { return (total_[real_square] + total_[imag_square]) / total_[count]; }
 
@@ -183,7 +191,6 @@ private:
 
   ShapeSums::Values total_{};
   Excess excess_{};
-  double ignored_fraction_;
 };
 
 /// One NonGaussianity per row of `y`, whose tiles must be writable.
@@ -191,11 +198,12 @@ template <DataScalar S>
 std::vector<NonGaussianity> measure_non_gaussianity(const ExecutionContext& context,
                                                     const TileSource<S>& y,
                                                     const Matrix<DoublePrecision<S>>& zero_image) {
-  const auto [sums, sample_count] =
-      reduce_tiles(context, y, 40 * y.row_count, [&] { return ShapeAccumulator<S>(zero_image); });
+  const Matrix<double> sums = reduce_tiles(context, y, 40 * y.row_count, [&] {
+                                return ShapeAccumulator<S>(zero_image);
+                              }).sums;
   std::vector<NonGaussianity> rows;
   rows.reserve(static_cast<std::size_t>(y.row_count));
-  for (Index row = 0; row < y.row_count; ++row) rows.emplace_back(&sums(0, row), sample_count);
+  for (Index row = 0; row < y.row_count; ++row) rows.emplace_back(&sums(0, row));
   return rows;
 }
 

@@ -64,6 +64,13 @@ double check_fit_samples(const char* function_name, const Samples<V>& samples) {
   return max_magnitude;
 }
 
+inline void check_weight_count(const char* function_name, std::size_t weight_count,
+                               std::size_t sample_count) {
+  check_argument(weight_count == 0 || weight_count == sample_count, function_name,
+                 ": weights.size() = ", weight_count, " must be 0 or the sample count, ",
+                 sample_count);
+}
+
 /// Throws InvalidInput at the first negative sample.
 inline void check_nonnegative_samples(const char* function_name, const Samples<>& samples) {
   if (samples.minCoeff() >= 0) return;

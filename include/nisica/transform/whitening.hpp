@@ -22,6 +22,9 @@ struct WhiteningOptions {
   Index max_components = 0;
   /// Keeps the components that this finds above the noise floor.
   ComponentEstimator component_estimator = ComponentEstimator::none;
+  /// Empty, or one finite, nonnegative weight per sample of this rank. An integer acts as that many
+  /// copies, and a sample of weight 0 may hold NaN.
+  Vector<double> weights = {};
 };
 
 namespace detail {

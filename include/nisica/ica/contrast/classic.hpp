@@ -98,29 +98,36 @@ private:
   NISICA_INLINE static void evaluate_real(Tile<T, Target> y, Index first_row, Index last_row,
                                           RowSums& sums) {
     using B = Batch<T, Target>;
-    const auto sample_count = static_cast<double>(y.samples());
+    // The batches up to here have weights of 1.
+    const Index unit_count = y.has_weights() ? 0 : y.samples() / y.step * y.step;
     for (Index row = first_row; row < last_row; ++row) {
-      B magnitude_sum = 0;
-      detail::Fraction<B> product{1, 1}; // of (1 + e) / 2
-      B squared_score_sum = 0;
-      const auto accumulate_batch = [&](Index sample_index, B weight) {
-        const B value = y.load(row, sample_index) * weight; // padding lanes become zero
+      // Returns |y|, the numerator and the denominator of (1 + e) / 2, and the score's magnitude.
+      const auto evaluate_batch = [&](Index sample_index) {
+        const B value = y.load(row, sample_index);
         const auto [numerator, denominator] = detail::exp_of_minus_twice(abs(value));
         const B score_magnitude = (denominator - numerator) / (denominator + numerator);
         y.store(row, sample_index, copysign(score_magnitude, value));
-        magnitude_sum += abs(value);
-        product.numerator *= denominator + numerator;
-        product.denominator *= denominator + denominator;
-        squared_score_sum = score_magnitude.multiply_add(score_magnitude, squared_score_sum);
+        return std::array<B, 4>{abs(value), denominator + numerator, denominator + denominator,
+                                score_magnitude};
       };
-      Index sample_index = 0;
-      for (; sample_index + y.step <= y.samples(); sample_index += y.step)
-        accumulate_batch(sample_index, 1);
-      if (sample_index < y.samples()) accumulate_batch(sample_index, y.weight(sample_index));
-      if constexpr (requested.loss)
-        sums.loss(row) +=
-            (magnitude_sum + detail::log_unchecked(product.numerator / product.denominator)).sum();
-      if constexpr (requested.slope) sums.slope(row) += sample_count - squared_score_sum.sum();
+      B loss = 0;
+      detail::Fraction<B> product{1, 1};
+      B negated_slope = -static_cast<double>(unit_count / y.step);
+      for (Index sample_index = 0; sample_index < unit_count; sample_index += y.step) {
+        const auto [magnitude, numerator, denominator, score] = evaluate_batch(sample_index);
+        loss += magnitude;
+        product = {product.numerator * numerator, product.denominator * denominator};
+        negated_slope = score.multiply_add(score, negated_slope);
+      }
+      loss += detail::log_unchecked(product.numerator / product.denominator);
+      for (Index sample_index = unit_count; sample_index < y.samples(); sample_index += y.step) {
+        const auto [magnitude, numerator, denominator, score] = evaluate_batch(sample_index);
+        const B weight = y.weight(sample_index);
+        loss += weight * (magnitude + detail::log_unchecked(numerator / denominator));
+        negated_slope += weight * score.multiply_add(score, -1);
+      }
+      if constexpr (requested.loss) sums.loss(row) += loss.sum();
+      if constexpr (requested.slope) sums.slope(row) -= negated_slope.sum();
     }
   }
 };

@@ -21,27 +21,47 @@ inline ComplexLogSplineEstimator make_ica_estimator(ComplexLogSplineEstimator /*
   return {.complexity_cost = 6, .min_scale = 0.05, .bandwidth_factor = 1.25};
 }
 
+/// A LogSpline on one row of a tile. The asinh and the table lookup have separate loops: together
+/// their dependency chain is too long for the processor to overlap successive batches.
+template <RealScalar T>
+class SplineRow {
+public:
+  SplineRow(Tile<T> tile, Index row, const LogSpline& model) : evaluator_(model.get_density()) {
+    const auto locate = [evaluator = evaluator_, row, positions = buffer_.data()]<class Target>(
+                            Tile<T, Target> y) NISICA_INLINE_CALLS {
+      for (Index sample_index = 0; sample_index < y.samples(); sample_index += y.step) {
+        const auto [position, rate] = evaluator.locate(y.load(row, sample_index));
+        position.store(positions + sample_index);
+        rate.store(positions + tile_width + sample_index);
+      }
+    };
+    dispatch_tiles(locate, tile);
+  }
+
+  /// Returns a function of a batch of the row and its index, which gives the log-density, the score
+  /// and the slope. It must not outlive this object.
+  auto make_evaluator() const {
+    return [evaluator = evaluator_,
+            positions = buffer_.data()]<class B>(B value, Index sample_index) NISICA_INLINE_CALLS {
+      return evaluator.evaluate(value, B::load(positions + sample_index),
+                                B::load(positions + tile_width + sample_index));
+    };
+  }
+
+private:
+  alignas(64) std::array<T, 2 * tile_width> buffer_;
+  SplineDensity::Evaluator evaluator_;
+};
+
 /// Overwrites row `row` of `tile` with the score of −`weight` · log p, and adds the requested sums
-/// to `sums`. The asinh and the table lookup have separate loops: together their dependency chain
-/// is too long for the processor to overlap successive batches.
+/// to `sums`.
 template <Wanted requested, RealScalar T>
 void evaluate_spline_row(Tile<T> tile, Index row, RowSums& sums, const LogSpline& model,
                          double weight) {
-  const SplineDensity::Evaluator evaluator(model.get_density());
-  alignas(64) std::array<T, 2 * tile_width> buffer;
-  T* const positions = buffer.data();
-  T* const rates = positions + tile_width;
-  const auto locate = [=]<class Target>(Tile<T, Target> y) NISICA_INLINE_CALLS {
-    for (Index sample_index = 0; sample_index < y.samples(); sample_index += y.step) {
-      const auto [position, rate] = evaluator.locate(y.load(row, sample_index));
-      position.store(positions + sample_index);
-      rate.store(rates + sample_index);
-    }
-  };
-  dispatch_tiles(locate, tile);
-  const auto compute_terms = [=]<class B>(B value, Index sample_index) NISICA_INLINE_CALLS {
-    const auto [log_density, score, slope] =
-        evaluator.evaluate(value, B::load(positions + sample_index), B::load(rates + sample_index));
+  const SplineRow<T> spline(tile, row, model);
+  const auto compute_terms = [evaluate = spline.make_evaluator(),
+                              weight]<class B>(B value, Index sample_index) NISICA_INLINE_CALLS {
+    const auto [log_density, score, slope] = evaluate(value, sample_index);
     return LossTerms<B>{-weight * log_density, weight * score, weight * slope};
   };
   evaluate_row<requested>(tile, row, sums, compute_terms);

@@ -43,6 +43,8 @@ struct PassSelector {
   bool is_single_precision = false;
   /// The factor by which whitening amplifies relative rounding errors.
   double error_amplification = 1;
+  /// A few tiles need not represent weighted data, so every pass reads all of it.
+  bool is_weighted = false;
   bool has_cache = false;
   /// The cache holds one tile in this many.
   Index cache_stride = 1;
@@ -50,7 +52,7 @@ struct PassSelector {
   /// All samples, in the caller's precision if that can reach the gradient tolerance.
   PassConfiguration select_exact_pass(double gradient_tolerance) const {
     if (!is_single_precision) return {};
-    if (cache_stride == 1) return {Input::cache};
+    if (has_cache && cache_stride == 1) return {Input::cache};
     const PassConfiguration single{Input::source_in_single_precision};
     return get_rounding_error(single) < gradient_tolerance ? single : PassConfiguration{};
   }
@@ -64,6 +66,7 @@ struct PassSelector {
 
   /// The cheapest pass over about `subsample_size` samples, or over all that are cached.
   PassConfiguration select_subsample_pass(Index subsample_size) const {
+    if (is_weighted) return select_full_pass();
     constexpr Index min_tile_count = 8; // per rank, so that they come from all parts of a recording
     subsample_size = std::max(subsample_size, min_tile_count * tile_width * rank_count);
     const Index cached_count = sample_count / cache_stride;

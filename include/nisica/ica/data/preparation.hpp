@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/data/any_source.hpp>
+#include <nisica/data/weights.hpp>
 #include <nisica/ica/data/whitened_data.hpp>
 #include <nisica/ica/options.hpp>
 #include <nisica/linalg/sorting.hpp>
@@ -67,7 +68,8 @@ NISICA_COLD std::optional<WhitenedData<S>>
 whiten_other_samples(const WhitenedData<S>& data, const std::vector<Index>& indices,
                      const IcaOptions& options, bool use_cache) {
   std::optional<WhitenedData<S>> others = whiten_data(
-      data.get_context(), data.get_source().exclude_samples(indices), options, use_cache);
+      data.get_context(), exclude_samples(data.get_context(), data.get_source(), indices), options,
+      use_cache);
   if (others) others->share_pass_count(data);
   return others;
 }
@@ -90,7 +92,8 @@ NISICA_COLD WhitenedData<S> prepare_data(const ExecutionContext& context,
   check_argument(!options.white || components == 0 || components == source.rows(),
                  "ica: components = ", components, " must be the channel count, ", source.rows(),
                  ", since white data has no principal components");
-  const AnySource<S> masked = source.apply_mask(SampleMask(options.skip));
+  const AnySource<S> masked = attach_weights(context, source.apply_mask(SampleMask(options.skip)),
+                                             get_reals(options.weights));
   check_shape(context, masked, options.white ? 0 : std::max(components, options.max_components));
   std::optional<WhitenedData<S>> data = whiten_data(context, masked, options, use_cache);
   if (!data) check_rank("ica", components, 0);

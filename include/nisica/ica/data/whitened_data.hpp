@@ -28,19 +28,24 @@ public:
                            std::int64_t seed)
       : context_(std::move(context)), source_(std::move(source)),
         whitener_(make_shared_object<const Whitener<S>>(std::move(whitener))), seed_(seed),
-        passes_{whitener_->get_component_count(), whitener_->channels.sample_count,
-                context_.get_rank_count(), source_.is_single_precision(),
-                whitener_->compute_error_amplification()} {}
+        passes_{whitener_->get_component_count(),
+                whitener_->channels.sample_count,
+                context_.get_rank_count(),
+                source_.is_single_precision(),
+                whitener_->compute_error_amplification(),
+                source_.is_weighted()} {}
 
   /// Stores the white data in single precision: all of it if it is in memory, and otherwise a
-  /// subsample of up to 64 MiB per rank.
+  /// subsample of up to 64 MiB per rank, unless it is weighted.
   NISICA_COLD void fill_cache() {
     constexpr Index max_cache_bytes = Index{64} << 20;
-    const Index bytes =
-        get_sample_count() / passes_.rank_count * get_component_count() * Index{sizeof(Single)};
+    const Index bytes = count_on_all_ranks(context_, source_.cols()) / passes_.rank_count *
+                        get_component_count() * Index{sizeof(Single)};
     const bool is_in_memory = count_on_all_ranks(context_, source_.is_in_memory() ? 0 : 1) == 0;
+    const Index stride = is_in_memory ? 1 : ceil_divide(bytes, max_cache_bytes);
+    if (stride > 1 && passes_.is_weighted) return;
     passes_.has_cache = true;
-    passes_.cache_stride = is_in_memory ? 1 : ceil_divide(bytes, max_cache_bytes);
+    passes_.cache_stride = stride;
     if constexpr (RealScalar<S>) {
       if (can_whiten_in_single_precision()) {
         Matrix<S> rounded = whitener_->whitening;
@@ -61,7 +66,7 @@ public:
   const PassSelector& get_passes() const { return passes_; }
   std::int64_t get_seed() const { return seed_; }
   Index get_component_count() const { return passes_.component_count; }
-  /// Over all ranks.
+  /// Over all ranks. For weighted data, SampleWeights::effective_count.
   Index get_sample_count() const { return passes_.sample_count; }
 
   /// The same data for another fit, with its own context and a pass count of zero.
@@ -98,8 +103,9 @@ public:
   auto visit_inputs(PassConfiguration pass, const Function& function) const {
     if (pass.input == Input::source_in_double_precision)
       return function(subsample_tiles(get_centered_tiles<S>(), pass.stride, seed_));
-    return function(subsample_tiles(pass.input == Input::cache ? cache_.get_tiles()
-                                                               : get_centered_tiles<Single>(),
+    return function(subsample_tiles(pass.input == Input::cache
+                                        ? attach_weights(cache_.get_tiles(), source_.get_access())
+                                        : get_centered_tiles<Single>(),
                                     pass.stride, seed_));
   }
 

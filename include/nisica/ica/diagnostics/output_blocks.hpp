@@ -30,6 +30,10 @@ Index get_max_diagnostic_sample_count(const WhitenedData<S>& data) {
 template <ParameterScalar S>
 NISICA_COLD Matrix<S> sample_output_blocks(const WhitenedData<S>& data, const Matrix<S>& w,
                                            Index sample_count) {
+  if (data.get_passes().is_weighted) {
+    return data.sample_outputs(w, std::min(std::max(sample_count, target_block_count * tile_width),
+                                           data.get_sample_count()));
+  }
   const Index run_length = std::max<Index>(sample_count / (target_block_count * tile_width), 1);
   // With two runs per rank, at least one rank has a whole run.
   const Index run_count = std::max<Index>(target_block_count, 2 * data.get_passes().rank_count);

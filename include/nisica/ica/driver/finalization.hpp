@@ -112,7 +112,8 @@ NISICA_COLD IcaFit<S> finalize_fit(Solution<S> solution, const IcaOptions& optio
   report.rank_is_uncertain = whitener.rank_is_uncertain;
   report.left_out = data.get_source().get_mask().list_excluded_samples();
   std::erase_if(report.left_out, [&](Index index) {
-    return !options.skip.empty() && options.skip[static_cast<std::size_t>(index)];
+    return (!options.skip.empty() && options.skip[static_cast<std::size_t>(index)]) ||
+           (options.weights.size() > 0 && options.weights(index) == 0);
   });
   diagnose_fit(objective, solver, solution.w, order, report);
   report.is_optimized_build = contrast.get_properties().is_optimized_build;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/data/subsample.hpp>
+#include <nisica/data/weights.hpp>
 #include <nisica/ica/components.hpp>
 #include <nisica/ica/contrast/traits.hpp>
 #include <nisica/ica/outliers/off_axis.hpp>
@@ -73,7 +74,7 @@ AnySource<S> mask_outliers(const ExecutionContext& context, const LinearMap<S>& 
   if (!(excess > 1 && means.off_axis_fraction < 0.5 &&
         std::abs(clean_excess) < std::min(excess, n) / 2))
     return source;
-  return source.exclude_samples(means.off_axis_samples);
+  return exclude_samples(context, source, means.off_axis_samples);
 }
 
 template <ParameterScalar S>

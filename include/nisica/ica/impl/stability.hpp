@@ -42,18 +42,21 @@ std::pair<Matrix<S>, IcaReport> run_fit(WhitenedData<S>& data, const AnyContrast
   }
   // A resample of white data is only approximately white, so it is whitened again.
   const BlockResample<S> resample(data, block_size, random);
-  options = {.components = resample.rows(),
-             .tolerance = options.tolerance,
+  options = {.tolerance = options.tolerance,
              .max_iterations = options.max_iterations,
              .seed = options.seed,
              .skip = resample.get_placeholder_flags(),
              .callback = options.callback,
-             .exclude_outliers = false};
+             .exclude_outliers = false,
+             .weights = resample.get_weights()};
   const auto fit_resample = [&] {
     return fit_ica(data.get_context(), AnySource(resample), contrast, solver, options);
   };
   IcaFit<S> fit = call_with_error_context(fit_resample, "estimate_stability: resample ", run_index);
-  return {normalize_rows(fit.model.unmixing()), std::move(fit.report)};
+  // A resample that misses a short source has a lower rank, and no estimate of that source.
+  Matrix<S> w = make_zero_matrix<S>(resample.rows(), resample.rows());
+  overwrite_rows(w, 0, normalize_rows(fit.model.unmixing()));
+  return {std::move(w), std::move(fit.report)};
 }
 
 template <ParameterScalar S>
@@ -87,10 +90,11 @@ StabilityEstimate<S> repeat_fits(const ExecutionContext& context, const AnySourc
     };
   }
   WhitenedData<S> data = prepare_fit(context, source, solver, options.ica);
-  check_argument(options.block_size <= data.get_sample_count() / (2 * context.get_rank_count()),
+  const Index max_block_size =
+      count_on_all_ranks(context, data.get_source().cols()) / (2 * context.get_rank_count());
+  check_argument(options.block_size <= max_block_size,
                  "estimate_stability: block_size = ", options.block_size,
-                 " must be at most half the sample count per rank, ",
-                 data.get_sample_count() / (2 * context.get_rank_count()));
+                 " must be at most half the sample count per rank, ", max_block_size);
   Runs<S> runs(static_cast<std::size_t>(options.run_count));
   std::vector<IcaReport> reports(runs.size());
   const auto store_run = [&](WhitenedData<S>& run_data, Index index) {

@@ -56,6 +56,7 @@ public:
     if (estimates_slope_) slope_estimator_.evaluate_perturbed(y, loss_);
     loss_.evaluate(y, sums_, /*is_score_only*/ false);
     if (estimates_slope_) slope_estimator_.add_slopes(y, sums_);
+    if (y.has_weights()) apply_weights(y, y);
     outer_product_.accumulate(y);
   }
 

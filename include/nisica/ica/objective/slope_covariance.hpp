@@ -35,6 +35,7 @@ public:
     estimator_.evaluate_perturbed(y, loss_);
     loss_.evaluate(y, discarded_sums_, /*is_score_only*/ true);
     estimator_.replace_by_slopes(y);
+    if (y.has_weights()) apply_weights(y, y);
     outer_product_.pack_operand(y);
     outer_product_.accumulate(squares);
   }

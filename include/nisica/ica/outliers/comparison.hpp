@@ -96,9 +96,9 @@ public:
     Vector<double> sums = make_constant_vector(sum_count, 0);
     for (Index k = 0; const SampleAxis& axis : axes) {
       const bool is_event = axis.row == n || (axis.row >= 0 && tail_excesses(axis.row) < 0);
-      sums(is_event ? event_energy : outlier_energy) += axis.energy;
-      sums(extreme_count) +=
-          !is_event && axis.energy > static_cast<double>(n) * source_energy ? 1 : 0;
+      const double energy = data_.get_source().get_access().get_weight(samples[k]) * axis.energy;
+      sums(is_event ? event_energy : outlier_energy) += energy;
+      sums(extreme_count) += !is_event && energy > static_cast<double>(n) * source_energy ? 1 : 0;
       if (!is_event) outliers.push_back(samples[k]);
       ++k;
     }

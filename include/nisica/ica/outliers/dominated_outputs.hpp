@@ -39,14 +39,15 @@ NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data
     const Vector<double> totals = compute_squared_column_norms(y);
     for (Index t = 0; t < y.cols(); ++t) {
       const bool is_repeat = t > 0 && std::equal(&x(0, t), &x(0, t) + x.rows(), &x(0, t - 1));
+      const double weight = data.get_source().get_access().get_weight(samples[first + t]);
       for (Index i = 0; const S value : get_column(y, t)) {
         const std::span<double> row_sums = get_column(sums, i++);
         const double square = std::norm(value);
-        row_sums[energy] += square;
-        row_sums[squared_energy] += square * square;
+        row_sums[energy] += weight * square;
+        row_sums[squared_energy] += weight * square * square;
         if (square > majority * totals(t)) axes[first + t] = i - 1;
         if (!is_repeat && square > majority * (totals(t) - static_cast<double>(n)))
-          row_sums[event_energy] += square;
+          row_sums[event_energy] += weight * square;
       }
     }
   });

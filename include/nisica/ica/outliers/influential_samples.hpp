@@ -12,8 +12,8 @@
 
 namespace nisica::detail {
 
-/// A sample's leverage is |z|² / N, at most 1. If any is above 1/4, this proposes those above the
-/// first gap of a factor of 4.
+/// A sample's leverage is its weight times |z|² / N, at most 1. If any is above 1/4, this proposes
+/// those above the first gap of a factor of 4.
 template <ParameterScalar S>
 NISICA_COLD Proposal propose_influential_samples(const WhitenedData<S>& data) {
   constexpr Index octave_count = 8; // a direction shared by more samples is left to the other rules
@@ -27,6 +27,7 @@ NISICA_COLD Proposal propose_influential_samples(const WhitenedData<S>& data) {
       for (Index t = 0; t < tile.samples(); ++t) {
         double square = 0;
         for (Index row = 0; row < n; ++row) square += Eigen::numext::abs2(tile(row, t));
+        square *= tile.get_weights()[t];
         if (square > unit)
           octaves[first + t] =
               static_cast<char>(std::fmin(1 + std::log2(square / unit), octave_count));

@@ -35,6 +35,13 @@ public:
   /// The value for IcaOptions::skip.
   const std::vector<bool>& get_placeholder_flags() const { return is_placeholder_; }
 
+  /// The value for IcaOptions::weights.
+  Vector<double> get_weights() const {
+    const SourceAccess& source = data_.get_source().get_access();
+    return make_vector(source.weights.is_present ? cols() : 0,
+                       [&](Index t) { return source.get_weight(indices_[t]); });
+  }
+
   Index rows() const { return data_.get_component_count(); }
   Index cols() const { return std::ssize(indices_); }
 

@@ -98,10 +98,13 @@ NISICA_FUNCTION void ComplexLogSplineEstimator::validate() const {
 
 NISICA_LAZY_DEFINITION void ComplexLogSplineEstimator::accumulate(const ComplexLogSpline& model,
                                                                   std::span<const Complex> samples,
-                                                                  std::span<double> sums) {
+                                                                  std::span<double> sums,
+                                                                  std::span<const double> weights) {
   detail::check_argument(std::ssize(sums) == statistic_count(),
                          "ComplexLogSplineEstimator::accumulate: sums.size() = ", sums.size(),
                          " must be statistic_count(), ", statistic_count());
+  detail::check_weight_count("ComplexLogSplineEstimator::accumulate", weights.size(),
+                             samples.size());
   using detail::PlanarGrid;
   constexpr Index block_size = 256;
   // Gaussian quantiles, by Tukey's lambda distribution, in an order whose every prefix is even.
@@ -119,6 +122,8 @@ NISICA_LAZY_DEFINITION void ComplexLogSplineEstimator::accumulate(const ComplexL
   std::array<double, block_size> squares;
   for (Index first = 0; first < std::ssize(samples); first += block_size) {
     const Index count = std::min(block_size, std::ssize(samples) - first);
+    const std::span<const double> block_weights =
+        weights.empty() ? weights : weights.subspan(first, count);
     for (Index i = 0; i < detail::round_up(count, detail::max_batch_size); ++i) {
       columns[i] = samples[first + std::min(i, count - 1)].real();
       rows[i] = samples[first + std::min(i, count - 1)].imag();
@@ -131,7 +136,8 @@ NISICA_LAZY_DEFINITION void ComplexLogSplineEstimator::accumulate(const ComplexL
         const auto v = frame.standardize(
             ComplexBatch<double, Target>(B::load(&columns[i]), B::load(&rows[i])));
         const auto terms = detail::PlanarFrame::compute_statistics(v.real(), v.imag());
-        const B weight = detail::make_leading_lane_weights<double, Target>(count - i);
+        const B weight = detail::make_leading_lane_weights<double, Target>(count - i) *
+                         detail::load_weights<Target>(block_weights, i);
 #pragma GCC unroll 8
         for (std::size_t k = 0; k < totals.size(); ++k) totals[k] += weight * terms[k];
         const B b = v.imag() + frame.dither * B::load(&noise[i]);
@@ -141,10 +147,12 @@ NISICA_LAZY_DEFINITION void ComplexLogSplineEstimator::accumulate(const ComplexL
       }
       for (std::size_t k = 0; k < totals.size(); ++k) sums[k] += totals[k].sum();
     });
-    detail::accumulate_histogram(
-        detail::radial_frame, std::span<const double>(squares).first(count), &sums[radial_offset]);
+    detail::accumulate_histogram(detail::radial_frame,
+                                 std::span<const double>(squares).first(count),
+                                 &sums[radial_offset], block_weights);
     for (Index i = 0; i < count; ++i)
-      PlanarGrid::add_sample(&sums[grid_offset], columns[i], rows[i], 1);
+      PlanarGrid::add_sample(&sums[grid_offset], columns[i], rows[i],
+                             weights.empty() ? 1 : block_weights[i]);
   }
 }
 

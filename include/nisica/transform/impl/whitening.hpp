@@ -1,6 +1,7 @@
 // The definitions for transform/whitening.hpp.
 #pragma once
 
+#include <nisica/data/weights.hpp>
 #include <nisica/transform/compute_whitener.hpp>
 #include <nisica/transform/select_component_count.hpp>
 #include <nisica/transform/whitening.hpp>
@@ -11,8 +12,9 @@ namespace nisica::detail {
 
 template <ParameterScalar S>
 [[gnu::noinline]] LinearMap<S> fit_whitening(const ExecutionContext& context,
-                                             const AnySource<S>& source,
+                                             const AnySource<S>& unweighted,
                                              const WhiteningOptions& options) {
+  const AnySource<S> source = attach_weights(context, unweighted, get_reals(options.weights));
   check_shape(context, source, std::max(options.components, options.max_components));
   Whitener<S> whitener = compute_whitener(context, source, options.epsilon);
   check_rank("whiten", options.components, whitener.rank);

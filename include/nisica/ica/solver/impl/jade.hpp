@@ -32,8 +32,8 @@ public:
         const Complex square = y(row, sample) * y(row, sample);
         const double r2 = Eigen::numext::abs2(y(row, sample));
         const double r4 = r2 * r2;
-        sums = {sums[0] + r4, sums[1] + r4 * r2, sums[2] + r4 * r4, sums[3] + square.real(),
-                sums[4] + square.imag()};
+        const std::array terms{r4, r4 * r2, r4 * r4, square.real(), square.imag()};
+        add_multiple(std::span<double>(sums), y.get_weights()[sample], terms.data());
       }
       add_multiple(get_column(sums_, row), 1, sums.data());
     }

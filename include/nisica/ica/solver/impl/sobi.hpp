@@ -97,6 +97,8 @@ public:
   Status solve(AnyObjective<S>& objective, Matrix<S>& w, StoppingRule rule,
                ProgressMonitor& monitor, IcaReviewer<S> /*review*/) override {
     const WhitenedData<S>& data = get_implementation(objective).get_data();
+    check_argument(!data.get_passes().is_weighted,
+                   "Sobi: IcaOptions::weights must all be 0 or 1, since a lag relates two samples");
     const std::vector<Index> all_lags = list_lags();
     std::uint32_t checksum = 0;
     for (const Index lag : all_lags)
