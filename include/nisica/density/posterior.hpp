@@ -83,14 +83,18 @@ struct BlockLayout {
     return sample_count == 0 ? 0 : get_block(sample_count - 1) + 1;
   }
 
+  /// The first sample after the block of `sample`.
+  Index find_block_end(Index sample) const {
+    const Index position = sample % run_length;
+    return sample + std::min(block_size - position % block_size, run_length - position);
+  }
+
   /// Calls `visit(block, begin, end)` for each block's part of the `count` samples from `first` on.
   /// `begin` and `end` are relative to `first`.
   template <std::invocable<Index, Index, Index> Visit>
   void visit_blocks(Index first, Index count, const Visit& visit) const {
     for (Index begin = 0, end = 0; begin < count; begin = end) {
-      const Index position = (first + begin) % run_length;
-      end = std::min(count,
-                     begin + std::min(block_size - position % block_size, run_length - position));
+      end = std::min(count, find_block_end(first + begin) - first);
       visit(get_block(first + begin), begin, end);
     }
   }
@@ -141,12 +145,11 @@ public:
       };
     });
     probabilities_ = make_zero_matrix<double>(count, block_count);
-    for (Index first = 0; first < tiles.sample_count; first += tile_width) {
-      layout.visit_blocks(first, std::min(tile_width, tiles.sample_count - first),
-                          [&](Index block, Index /*begin*/, Index /*end*/) {
-                            add_multiple(get_column(probabilities_, block), 1,
-                                         &parts(0, block + first / tile_width));
-                          });
+    for (Index block = 0, first = 0; block < block_count; ++block) {
+      const Index last = std::min(layout.find_block_end(first), tiles.sample_count);
+      for (Index tile = first / tile_width; tile <= (last - 1) / tile_width; ++tile)
+        add_multiple(get_column(probabilities_, block), 1, &parts(0, block + tile));
+      first = last;
     }
     log_densities_ = normalize_block_terms(probabilities_, weights);
   }
