@@ -9,7 +9,7 @@ install(EXPORT nisica-targets NAMESPACE nisica:: DESTINATION ${package_directory
 write_basic_package_version_file(nisica-config-version.cmake COMPATIBILITY SameMajorVersion
                                  ARCH_INDEPENDENT)
 install(FILES cmake/nisica-config.cmake cmake/dependencies.cmake cmake/image_files.cmake
-              cmake/compiled.cmake ${PROJECT_BINARY_DIR}/nisica-config-version.cmake
+              cmake/signal_files.cmake cmake/compiled.cmake ${PROJECT_BINARY_DIR}/nisica-config-version.cmake
         DESTINATION ${package_directory})
 install(DIRECTORY cmake/compiled DESTINATION ${package_directory})
 

@@ -17,6 +17,8 @@ h2 { margin-top: 2em; border-bottom: 1px solid #ddd; }
 figure { display: inline-block; vertical-align: top; max-width: 100%; margin: 1em 16px 1em 0; }
 img { max-width: 100%; }
 img[src$=".png"] { image-rendering: pixelated; }
+.gallery a { display: inline-block; margin: 4px; text-align: center; font-size: 14px; }
+.gallery a img { display: block; image-rendering: auto; }
 figcaption, caption { font-size: 14px; color: #444; text-align: left; }
 .table { overflow-x: auto; margin: 1.5em 0; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
@@ -90,6 +92,16 @@ void Page::add_heatmap(const Heatmap& heatmap) {
   render_figure(make_gnuplot_input(heatmap), heatmap.name, ".png", heatmap.caption, heatmap.width);
 }
 
+void Page::add_gallery(const std::vector<Thumbnail>& thumbnails, Index width) {
+  body_ += "<div class=\"gallery\">\n";
+  for (const auto& [file_name, caption, figure_name] : thumbnails) {
+    body_ += "<a href=\"#" + escape_html(figure_name) + "\"><img src=\"" + escape_html(file_name) +
+             "\" width=\"" + std::to_string(width) + "\" alt=\"" + escape_html(figure_name) +
+             "\">" + escape_html(caption) + "</a>\n";
+  }
+  body_ += "</div>\n";
+}
+
 void Page::add_audio(const std::string& file_name) {
   body_ += R"(<p><audio controls preload="none" src=")" + escape_html(file_name) + "\"></audio> " +
            make_link(file_name, file_name) + "</p>\n";
@@ -102,11 +114,11 @@ void Page::render_figure(const GnuplotInput& input, const std::string& name,
   write_text(stem + ".gp", input.script);
   write_text(stem + extension, run_gnuplot(output_.get_staging_path(stem + ".gp")));
   // No whitespace follows the element, so that the widths of adjacent figures add up exactly.
-  body_ += "<figure style=\"width: " + std::to_string(width) + "px\"><img src=\"" +
-           escape_html(stem + extension) + "\" alt=\"" + escape_html(name) + "\">\n<figcaption>" +
-           escape_html(caption) + ' ' + make_link(stem + extension, "Figure") + ", " +
-           make_link(stem + ".dat", "data") + ", " + make_link(stem + ".gp", "script") +
-           ".</figcaption></figure>";
+  body_ += "<figure id=\"" + escape_html(name) + "\" style=\"width: " + std::to_string(width) +
+           "px\"><img src=\"" + escape_html(stem + extension) + "\" alt=\"" + escape_html(name) +
+           "\">\n<figcaption>" + escape_html(caption) + ' ' +
+           make_link(stem + extension, "Figure") + ", " + make_link(stem + ".dat", "data") + ", " +
+           make_link(stem + ".gp", "script") + ".</figcaption></figure>";
 }
 
 void Page::add_settings(const std::vector<Setting>& settings) {

@@ -28,6 +28,14 @@ struct Setting {
   std::string value;
 };
 
+struct Thumbnail {
+  /// Of a staged image.
+  std::string file_name;
+  std::string caption;
+  /// The name of the figure that it links to.
+  std::string figure_name;
+};
+
 /// An HTML page, built in reading order. All arguments are plain text, and are escaped.
 class Page {
 public:
@@ -41,6 +49,8 @@ public:
   void add_figure(const Figure& figure);
   void add_mosaic(const Mosaic& mosaic);
   void add_heatmap(const Heatmap& heatmap);
+  /// Adds a grid of images that are `width` pixels wide.
+  void add_gallery(const std::vector<Thumbnail>& thumbnails, Index width);
   /// Adds a player for an output file.
   void add_audio(const std::string& file_name);
   /// Adds the final section, which lists the run's settings.

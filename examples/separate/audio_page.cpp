@@ -1,5 +1,7 @@
 #include "audio_page.hpp"
 
+#include "files.hpp"
+
 #include <nisica/transform/stft.hpp>
 
 #include <algorithm>
@@ -17,19 +19,16 @@ std::string format_source_file_name(Index source) {
 }
 
 /// Transforms evenly spaced frames of about 30 ms, so the time does not grow with the recording.
-template <class T>
-Spectrogram compute_spectrogram(std::span<const T> values, Index row, const Recording& layout) {
+Spectrogram compute_spectrogram(const nisica::Matrix<double>& samples, const Recording& layout) {
   constexpr Index frame_count = 480;
   constexpr double max_frequency = 8000; // it covers speech
-  const Index row_count = std::ssize(values) / layout.sample_count;
   const auto length = static_cast<Index>(std::bit_floor(
       static_cast<std::size_t>(std::clamp(0.045 * layout.sample_rate, 16.0, 8192.0))));
   nisica::Matrix<double> frames = nisica::Matrix<double>::Zero(length, frame_count);
   for (Index frame = 0; frame < frame_count; ++frame) {
-    const Index first = (2 * frame + 1) * layout.sample_count / (2 * frame_count) - length / 2;
-    for (Index i = std::max<Index>(-first, 0); i < std::min(length, layout.sample_count - first);
-         ++i) {
-      const double value = values[(first + i) * row_count + row];
+    const Index first = (2 * frame + 1) * layout.cols() / (2 * frame_count) - length / 2;
+    for (Index i = std::max<Index>(-first, 0); i < std::min(length, layout.cols() - first); ++i) {
+      const double value = samples(0, first + i);
       frames(i, frame) = std::isfinite(value) ? value : 0;
     }
   }
@@ -41,7 +40,7 @@ Spectrogram compute_spectrogram(std::span<const T> values, Index row, const Reco
       stft.forward(frames).middleRows(stft.get_bin_count(), bin_count).cwiseAbs();
   const double peak = std::max(magnitudes.maxCoeff(), 1e-300);
   return {(20 * (magnitudes / peak).log10()).max(-dynamic_range).round(),
-          static_cast<double>(layout.sample_count) / layout.sample_rate,
+          static_cast<double>(layout.cols()) / layout.sample_rate,
           static_cast<double>(bin_count) * bin_width};
 }
 
@@ -49,14 +48,13 @@ Spectrogram compute_spectrogram(std::span<const T> values, Index row, const Reco
 
 Index find_audible_channel(const Recording& recording) {
   constexpr double min_relative_level = 0.1;
-  const Index channel_count = recording.get_channel_count();
+  const Index channel_count = recording.rows();
   const auto find_channel = [&](const auto& values) -> Index {
     // Differences ignore an offset.
     std::vector<double> levels(static_cast<std::size_t>(channel_count));
-    for (Index first = channel_count; first < std::ssize(values); first += channel_count) {
+    for (Index t = 1; t < values.cols(); ++t) {
       for (Index channel = 0; channel < channel_count; ++channel) {
-        const double step =
-            std::abs(values[first + channel] - values[first + channel - channel_count]);
+        const double step = std::abs(values(channel, t) - values(channel, t - 1));
         if (std::isfinite(step)) levels[channel] += step;
       }
     }
@@ -68,25 +66,29 @@ Index find_audible_channel(const Recording& recording) {
 }
 
 template <class T>
-std::vector<Spectrogram> write_audio_sources(std::span<const T> sources, const Recording& recording,
+std::vector<Spectrogram> write_audio_sources(const nisica::Matrix<T>& sources,
+                                             const Recording& recording,
                                              const example::OutputDirectory& output) {
   constexpr Index max_spectrogram_count = 17;
   std::vector<Spectrogram> spectrograms;
-  const auto write_row = [&](const std::string& name, std::span<const T> values, Index row) {
-    write_normalized_wav(output.get_staging_path(name), values, row, recording);
+  const auto write_row = [&](const std::string& name, const nisica::Matrix<T>& values, Index row) {
+    nisica::Matrix<double> samples = values.row(row).template cast<double>();
     if (std::ssize(spectrograms) < max_spectrogram_count)
-      spectrograms.push_back(compute_spectrogram(values, row, recording));
+      spectrograms.push_back(compute_spectrogram(samples, recording));
+    write_normalized_wav(output.get_staging_path(name), std::move(samples), recording.sample_rate);
   };
-  write_row(mixture_file_name, std::get<std::vector<T>>(recording.values),
+  write_row(mixture_file_name, std::get<nisica::Matrix<T>>(recording.values),
             find_audible_channel(recording));
-  for (Index row = 0; row < std::ssize(sources) / recording.sample_count; ++row)
+  for (Index row = 0; row < sources.rows(); ++row)
     write_row(format_source_file_name(row), sources, row);
   return spectrograms;
 }
 
-template std::vector<Spectrogram> write_audio_sources(std::span<const float>, const Recording&,
+template std::vector<Spectrogram> write_audio_sources(const nisica::Matrix<float>&,
+                                                      const Recording&,
                                                       const example::OutputDirectory&);
-template std::vector<Spectrogram> write_audio_sources(std::span<const double>, const Recording&,
+template std::vector<Spectrogram> write_audio_sources(const nisica::Matrix<double>&,
+                                                      const Recording&,
                                                       const example::OutputDirectory&);
 
 void add_audio_section(example::Page& page, const std::vector<Spectrogram>& spectrograms,

@@ -25,7 +25,8 @@ Index find_audible_channel(const Recording& recording);
 /// Stages that channel of `recording`, and each row of `sources`, as normalized WAV files. Returns
 /// their spectrograms in that order, for at most 16 sources.
 template <class T>
-std::vector<Spectrogram> write_audio_sources(std::span<const T> sources, const Recording& recording,
+std::vector<Spectrogram> write_audio_sources(const nisica::Matrix<T>& sources,
+                                             const Recording& recording,
                                              const example::OutputDirectory& output);
 
 /// Adds nothing if there are no `spectrograms`.

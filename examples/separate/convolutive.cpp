@@ -1,5 +1,6 @@
 #include "convolutive.hpp"
 
+#include "files.hpp"
 #include "results.hpp"
 
 #include <nisica/io/iva_model.hpp>
@@ -59,11 +60,11 @@ nisica::IvaModel obtain_iva_model(SignalView<T> signals, const std::vector<bool>
 }
 
 template <nisica::RealScalar T>
-void separate_values(const std::vector<T>& values, Separation& result,
+void separate_values(nisica::Matrix<T>& values, Separation& result,
                      const std::vector<bool>& is_excluded, const Options& options,
                      const example::OutputDirectory& output, example::ProgressLog& progress) {
   const Recording& recording = result.recording;
-  const SignalView<T> signals(values.data(), recording.get_channel_count(), recording.sample_count);
+  const SignalView<T> signals(values.data(), recording.rows(), recording.cols());
   const nisica::IvaModel model = obtain_iva_model(signals, is_excluded, result, options, progress);
   check_removed_components(options, model.get_source_count());
   nisica::save_model(output.get_staging_path("model.npy"), model);
@@ -75,14 +76,12 @@ void separate_values(const std::vector<T>& values, Separation& result,
   progress.log_step("Writing the data files");
   {
     const nisica::Matrix<T> sources = compute_images(model.get_microphone());
-    const std::span<const T> source_values(sources.data(),
-                                           static_cast<std::size_t>(sources.size()));
     const auto reference = signals.row(model.get_microphone()).template cast<double>().array();
     result.explained_variance = sources.template cast<double>().rowwise().squaredNorm() /
                                 reference.isFinite().select(reference.square(), 0).sum();
-    write_npy(output.get_staging_path("sources.npy"), source_values, recording);
-    if (identify_format(options.input_path) == FileFormat::audio)
-      result.spectrograms = write_audio_sources(source_values, recording, output);
+    write_npy(output.get_staging_path("sources.npy"), sources, recording);
+    if (is_audio_input(options))
+      result.spectrograms = write_audio_sources(sources, recording, output);
   }
   if (options.removed_components.empty()) return;
   nisica::Matrix<T> cleaned = signals;
@@ -91,8 +90,8 @@ void separate_values(const std::vector<T>& values, Separation& result,
     for (const Index source : options.removed_components)
       cleaned.row(channel) -= images.row(source);
   }
-  write_cleaned_files(std::span<const T>(cleaned.data(), values.size()), recording, options,
-                      output);
+  values = std::move(cleaned);
+  write_cleaned_files(result.recording, options, output);
 }
 
 } // namespace
@@ -105,12 +104,12 @@ void separate_convolutive(Separation& result, const std::vector<bool>& is_exclud
   check_input(recording.epoch_count == 0,
               "--method iva requires a continuous recording, not epochs");
   std::visit(
-      [&]<class T>(const std::vector<T>& values) {
+      [&]<class T>(nisica::Matrix<T>& values) {
         check_input(nisica::RealScalar<T>, "--method iva requires real signals");
         if constexpr (nisica::RealScalar<T>)
           separate_values(values, result, is_excluded, options, output, progress);
       },
-      recording.values);
+      result.recording.values);
 }
 
 } // namespace separate

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace separate {
@@ -35,17 +36,16 @@ std::string make_tick_label(const std::string& label) {
   return format;
 }
 
-/// Subtracts the mean of the row's finite values. Skipped samples may be NaN.
-Eigen::ArrayXcd center_row(const Excerpt& excerpt, Index row) {
-  Eigen::ArrayXcd values = excerpt.row(row);
+/// Skipped samples may be NaN.
+nisica::Complex compute_finite_mean(const Excerpt& excerpt, Index row) {
   nisica::Complex sum = 0;
   double count = 0;
-  for (const nisica::Complex value : values) {
+  for (const nisica::Complex value : excerpt.row(row)) {
     if (!std::isfinite(std::abs(value))) continue;
     sum += value;
     ++count;
   }
-  return values - sum / std::max(count, 1.0);
+  return sum / std::max(count, 1.0);
 }
 
 double find_peak_magnitude(const Eigen::ArrayXcd& values) {
@@ -65,7 +65,7 @@ double select_tick_step(double range) {
 
 Plot make_envelope_plot(const Curve& envelope, const Recording& recording) {
   const double rate = recording.sample_rate > 0 ? recording.sample_rate : 1;
-  const double duration = static_cast<double>(recording.sample_count) / rate;
+  const double duration = static_cast<double>(recording.cols()) / rate;
   return {.x = {.label = get_time_label(recording.sample_rate),
                 .min = 0,
                 .max = duration,
@@ -142,38 +142,98 @@ Plot make_histogram_plot(const SourceSummary& summary) {
   return plot;
 }
 
-} // namespace
+/// Traces that are drawn on the same rows.
+struct TraceLayer {
+  std::string name;
+  /// One column per row of the plot, in units of the distance between rows.
+  Eigen::ArrayXXd values;
+  Color color;
+};
 
-Figure make_trace_figure(const std::string& name, const TraceRows& rows, const std::string& caption,
-                         const Excerpt& excerpt, const Excerpt& scale_reference,
-                         double sample_rate) {
-  const Index row_count = std::min(excerpt.rows(), max_trace_count);
-  const Values time = Values::LinSpaced(excerpt.cols(), 0, double(excerpt.cols() - 1)) /
-                      (sample_rate > 0 ? sample_rate : 1);
-  const bool is_complex = (excerpt.imag().array().abs() > 0).any();
-  Plot plot{.x = {.label = get_time_label(sample_rate), .min = 0, .max = time.maxCoeff()},
+Figure make_layered_figure(const std::string& name, const TraceRows& rows,
+                           const std::string& caption, const std::vector<TraceLayer>& layers,
+                           const Separation& separation) {
+  const Index row_count = layers[0].values.cols();
+  const Index first = separation.first_plotted_sample;
+  const Index last = first + layers[0].values.rows() - 1;
+  const double rate = separation.recording.sample_rate;
+  const Values time =
+      Values::LinSpaced(last - first + 1, double(first), double(last)) / (rate > 0 ? rate : 1);
+  Plot plot{.x = {.label = get_time_label(rate), .min = time(0), .max = time.maxCoeff()},
             .y = {.label = rows.title},
             .legend_position = "above right"};
-  for (Index row = row_count - 1; row >= 0; --row) {
-    const Eigen::ArrayXcd trace = center_row(excerpt, row);
-    const double peak_magnitude =
-        std::max(find_peak_magnitude(trace), find_peak_magnitude(center_row(scale_reference, row)));
-    const double scale = peak_magnitude > 0 ? 0.48 / peak_magnitude : 0;
-    const auto baseline = static_cast<double>(plot.y.categories.size());
+  for (Index row = row_count - 1; row >= 0; --row)
     plot.y.categories.push_back(make_tick_label(rows.labels[row]));
-    plot.series.push_back({is_complex && row == 0 ? "Real part" : "", time,
-                           baseline + scale * trace.real(), Style::trace, Color::blue});
-    if (!is_complex) continue;
-    plot.series.push_back({row == 0 ? "Imaginary part" : "", time, baseline + scale * trace.imag(),
-                           Style::trace, Color::orange});
+  for (const TraceLayer& layer : layers) {
+    for (Index row = 0; row < row_count; ++row)
+      plot.series.push_back({row == 0 ? layer.name : "", time,
+                             double(row_count - 1 - row) + layer.values.col(row), Style::trace,
+                             layer.color});
   }
   const std::string range_description =
-      " The first " + format_count(excerpt.cols()) + " samples" +
-      (row_count < excerpt.rows() ? " of the first " + format_count(row_count) + " rows." : ".");
+      " Samples " + format_count(first) + " to " + format_count(last) +
+      (row_count < std::ssize(rows.labels) ? " of the first " + format_count(row_count) + " rows."
+                                           : ".");
   return {.name = name,
           .caption = caption + range_description,
           .panels = {plot},
           .row_height = 100 + row_count * (row_count > 16 ? 36 : 64)};
+}
+
+} // namespace
+
+Figure make_trace_figure(const std::string& name, const TraceRows& rows, const std::string& caption,
+                         const Excerpt& excerpt, const Separation& separation) {
+  Eigen::ArrayXXcd traces(excerpt.cols(), std::min(excerpt.rows(), max_trace_count));
+  for (Index row = 0; row < traces.cols(); ++row) {
+    const Eigen::ArrayXcd trace =
+        excerpt.row(row).transpose().array() - compute_finite_mean(excerpt, row);
+    const double peak_magnitude = find_peak_magnitude(trace);
+    traces.col(row) = trace * (peak_magnitude > 0 ? 0.48 / peak_magnitude : 0);
+  }
+  std::vector<TraceLayer> layers{
+      {separation.is_complex ? "Real part" : "", traces.real(), Color::blue}};
+  if (separation.is_complex) layers.push_back({"Imaginary part", traces.imag(), Color::orange});
+  return make_layered_figure(name, rows, caption, layers, separation);
+}
+
+Figure make_cleaning_figure(const TraceRows& rows, const std::string& caption,
+                            const Separation& separation) {
+  constexpr double max_excursion = 2; // in rows; a fill value would hide all others
+  const std::vector<Channel>& channels = separation.recording.channels;
+  const Index row_count = std::min(separation.signals.rows(), max_trace_count);
+  std::vector<TraceLayer> layers{
+      {"Before", separation.signals.topRows(row_count).transpose().real(), Color::orange},
+      {"After", separation.cleaned_signals.topRows(row_count).transpose().real(), Color::blue}};
+  std::map<std::string, std::vector<Index>> unit_rows;
+  for (Index row = 0; row < row_count; ++row) unit_rows[channels[row].unit].push_back(row);
+  std::vector<std::string> spacings;
+  for (const auto& [unit, members] : unit_rows) {
+    // Medians, so that neither an artifact nor a fill value sets the scale.
+    std::vector<double> ranges;
+    for (const Index row : members) {
+      std::vector<double> values(layers[0].values.col(row).begin(),
+                                 layers[0].values.col(row).end());
+      std::erase_if(values, [](double value) { return !std::isfinite(value); });
+      if (values.empty()) continue;
+      std::ranges::sort(values);
+      ranges.push_back(values[9 * values.size() / 10] - values[values.size() / 10]);
+      for (TraceLayer& layer : layers) layer.values.col(row) -= values[values.size() / 2];
+    }
+    std::ranges::sort(ranges);
+    const double spacing = select_tick_step(ranges.empty() ? 0 : 8 * ranges[ranges.size() / 2]);
+    spacings.push_back(format_general(spacing) +
+                       (unit.empty() ? "" : ' ' + replace_invalid_utf8(unit)));
+    for (TraceLayer& layer : layers) {
+      for (const Index row : members) {
+        for (double& value : layer.values.col(row))
+          value = std::clamp(value / spacing, -max_excursion, max_excursion);
+      }
+    }
+  }
+  return make_layered_figure(
+      "cleaned", {rows.title + " (rows are " + join_strings(spacings) + " apart)", rows.labels},
+      caption + (separation.is_complex ? " These are the real parts." : ""), layers, separation);
 }
 
 Figure make_complex_plane_figure(const Excerpt& sources) {

@@ -16,11 +16,14 @@ struct TraceRows {
   std::vector<std::string> labels;
 };
 
-/// Plots each row of `excerpt`, the first at the top. A row is scaled to the larger of its own peak
-/// and the peak of that row of `scale_reference`.
+/// Plots each row of `excerpt`, the first at the top, scaled to its peak.
 example::Figure make_trace_figure(const std::string& name, const TraceRows& rows,
                                   const std::string& caption, const Excerpt& excerpt,
-                                  const Excerpt& scale_reference, double sample_rate);
+                                  const Separation& separation);
+
+/// Plots the cleaned signals over the given ones. The channels of one unit share a scale.
+example::Figure make_cleaning_figure(const TraceRows& rows, const std::string& caption,
+                                     const Separation& separation);
 
 example::Figure make_complex_plane_figure(const Excerpt& sources);
 

@@ -1,4 +1,5 @@
 // Separates the signals of a recording into independent sources.
+#include "files.hpp"
 #include "options.hpp"
 #include "page.hpp"
 #include "separation.hpp"
@@ -14,6 +15,8 @@ void run_separation(example::CommandLine& command_line) {
                                         .input_paths = {options.input_path},
                                         .data_file_names = list_data_files(options)};
   if (!options.model_path.empty()) output_options.input_paths.emplace_back(options.model_path);
+  if (!options.positions_path.empty())
+    output_options.input_paths.emplace_back(options.positions_path);
   example::OutputDirectory output(std::move(output_options));
   example::ProgressLog progress;
   const Separation separation = separate_recording(options, output, progress);

@@ -6,8 +6,9 @@ namespace separate {
 
 Options parse_options(example::CommandLine& command_line) {
   Options options;
-  command_line.add_required_path("signals", options.input_path,
-                                 "A .npy, WAV, FLAC, EDF, BDF, MAT or delimited text file");
+  command_line.add_required_path(
+      "signals", options.input_path,
+      "A .npy, WAV, FLAC, EDF, BDF, BrainVision, MAT or delimited text file");
   command_line.add_common_options(options);
   command_line.add_integer(
       "--time-axis", options.reading.time_axis, 0, 1,
@@ -16,12 +17,19 @@ Options parse_options(example::CommandLine& command_line) {
                         "The MAT variable of the signals, such as x or EEG.data");
   command_line.add_choice("--decimal", options.reading.decimal, {"point", "comma"},
                           "The decimal mark of text; by default inferred");
+  command_line.add_integer("--first-line", options.reading.first_line, 1, 1'000'000,
+                           "Ignore the lines of text before this one");
+  command_line.add_text("--unit", options.unit,
+                        "The unit of the values, such as uV, if the file states none");
+  command_line.add_text("--positions", options.positions_path,
+                        "A table of the electrodes' names and positions, for the scalp maps");
   command_line.add_real("--rate", options.sample_rate, 1e-9, 1e15,
                         "The sample rate in hertz; by default the file's");
   command_line.add_text("--channels", options.channel_list,
                         "The channels to use, by name or index, such as Fp1,Fp2 or 0-15,20");
-  command_line.add_text("--skip", options.skipped_ranges,
-                        "Ranges to exclude from the fit, in samples or seconds: 0:500,10s:12.5s");
+  command_line.add_text(
+      "--skip", options.skipped_ranges,
+      "Ranges to exclude from the fit, in samples or seconds: 0:500,10s:12.5s,missing");
 
   command_line.add_choice(
       "--method", options.method, {"default", "ica", "iva", "jade", "sobi"},
@@ -52,6 +60,8 @@ Options parse_options(example::CommandLine& command_line) {
                                 "Write the signals without these sources, such as 0,3");
   command_line.add_integer("--show", options.plotted_sample_count, 2, 20'000,
                            "The number of samples to plot");
+  command_line.add_text("--start", options.plot_start,
+                        "The first sample to plot, such as 5000 or 20s");
   command_line.parse_arguments();
 
   check_input(options.stability_run_count != 1, "--stability-runs = 1 must be 0, or at least 2");

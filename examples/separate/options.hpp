@@ -1,7 +1,7 @@
 // The command-line options of `separate`.
 #pragma once
 
-#include "formats.hpp"
+#include "recording.hpp"
 
 #include <common/command_line.hpp>
 
@@ -13,7 +13,10 @@ namespace separate {
 
 struct Options : example::CommonOptions {
   std::filesystem::path input_path;
-  ReadOptions reading;
+  nisica::RecordingOptions reading;
+  /// For the channels whose unit the file does not state.
+  std::string unit;
+  std::string positions_path;
   /// In hertz; 0 means the file's.
   double sample_rate = 0;
   /// The arguments of --channels and --skip, which refer to the recording's names and rate.
@@ -43,6 +46,8 @@ struct Options : example::CommonOptions {
 
   /// Sorted, without duplicates.
   std::vector<Index> removed_components;
+  /// The argument of --start.
+  std::string plot_start;
   Index plotted_sample_count = 2500;
 };
 

@@ -1,7 +1,9 @@
 #include "page.hpp"
 
 #include "figures.hpp"
+#include "files.hpp"
 #include "results.hpp"
+#include "scalp_maps.hpp"
 
 #include <common/fit_status.hpp>
 
@@ -32,18 +34,18 @@ std::string format_indices(const std::vector<Index>& indices) {
 }
 
 std::string describe_recording(const Recording& recording) {
-  std::string text = format_count(recording.get_channel_count()) + " channels of " +
-                     format_count(recording.sample_count) + " samples";
+  std::string text = format_count(recording.rows()) + " channels of " +
+                     format_count(recording.cols()) + " samples";
   if (recording.sample_rate > 0) {
-    text += ": " + format_general(double(recording.sample_count) / recording.sample_rate, 4) +
-            " s at " + format_general(recording.sample_rate) + " Hz";
+    text += ": " + format_general(double(recording.cols()) / recording.sample_rate, 4) + " s at " +
+            format_general(recording.sample_rate) + " Hz";
   }
   return replace_invalid_utf8(text + ". " + join_strings(recording.notes, " "));
 }
 
 std::string describe_rank(const Separation& separation, const Options& options) {
   const nisica::IcaReport& report = *separation.report;
-  const Index deficit = separation.recording.get_channel_count() - report.rank;
+  const Index deficit = separation.recording.rows() - report.rank;
   const std::string noise = options.precision > 0
                                 ? "the noise of --precision " + format_general(options.precision)
                                 : "the rounding noise of the stored values";
@@ -73,7 +75,8 @@ std::string describe_excluded_samples(const Separation& separation) {
                         format_abridged_list(separation.skipped_ranges, format_range) + '.');
   }
   if (separation.report && !separation.report->left_out.empty()) {
-    sentences.push_back("These samples were excluded from the fit as outliers, since they dominate "
+    sentences.push_back("These samples were excluded from the fit as outliers, since they hold a "
+                        "fill value, or dominate "
                         "a combination of channels without belonging to one source: " +
                         format_indices(separation.report->left_out) + '.');
   }
@@ -112,14 +115,31 @@ void add_fit_paragraphs(Page& page, const Separation& separation, const Options&
   }
 }
 
+/// The strongest correlation of `source` with an EOG channel, or else with an ECG channel, and that
+/// channel's name. Empty if there is no such channel.
+std::string format_reference_correlation(const Separation& separation, Index source, bool is_eog) {
+  std::string text;
+  double largest = -1;
+  for (Index index = 0; const Channel& channel : separation.reference_channels) {
+    const double correlation = separation.reference_correlations(source, index++);
+    if ((to_lowercase(channel.name).find("eog") != std::string::npos) != is_eog ||
+        std::abs(correlation) <= largest)
+      continue;
+    largest = std::abs(correlation);
+    text = format_fixed(correlation, 2) + " (" + replace_invalid_utf8(channel.name) + ')';
+  }
+  return text;
+}
+
 Table make_source_table(const Separation& separation, const Options& options,
                         const std::vector<std::string>& channel_labels) {
   Table table{separation.spectrograms.empty()
                   ? "Blinks and heartbeats are brief and one-sided, so their skewness and kurtosis "
                     "are far from 0."
                   : "Speech has pauses, so its kurtosis is far above 0.",
-              {"Source", "Variance (%)", "Stability", "Interference (dB)", "Strongest channels",
-               "Skewness", "Excess kurtosis", "Looks Gaussian", "Removed"}};
+              {"Source", "Variance (%)", "Stability: restarts", "Stability: resamples",
+               "Interference (dB)", "Strongest channels", "Skewness", "Excess kurtosis",
+               "Looks Gaussian", "Removed"}};
   const bool has_errors = separation.report && separation.report->separation_errors.size() > 1;
   // SOBI separates Gaussian sources, and so does not test for them.
   const bool has_gaussianity =
@@ -130,6 +150,9 @@ Table make_source_table(const Separation& separation, const Options& options,
     };
     table.rows.push_back(
         {std::to_string(source), format_general(100 * separation.explained_variance(source), 3),
+         separation.restart_stability.size() > 0
+             ? format_fixed(separation.restart_stability(source), 2)
+             : "–",
          separation.stability.size() > 0 ? format_fixed(separation.stability(source), 2) : "–",
          has_errors ? format_fixed(20 * std::log10(separation.report->separation_errors(source)), 0)
                     : "–",
@@ -138,6 +161,12 @@ Table make_source_table(const Separation& separation, const Options& options,
          format_fixed(separation.summaries[source].excess_kurtosis, 1),
          has_gaussianity ? format_membership(separation.report->gaussian_components) : "–",
          format_membership(options.removed_components)});
+  }
+  for (const bool is_eog : {true, false}) {
+    if (format_reference_correlation(separation, 0, is_eog).empty()) continue;
+    table.header.emplace_back(is_eog ? "Correlation with EOG" : "Correlation with ECG");
+    for (Index source = 0; std::vector<std::string> & row : table.rows)
+      row.push_back(format_reference_correlation(separation, source++, is_eog));
   }
   return table;
 }
@@ -171,12 +200,18 @@ void add_convolutive_sections(Page& page, const Separation& separation, const Op
   add_audio_section(page, separation.spectrograms, options);
 }
 
-void add_instantaneous_sections(Page& page, const Separation& separation, const Options& options) {
+void add_instantaneous_sections(Page& page, const Separation& separation, const Options& options,
+                                const OutputDirectory& output) {
   const Recording& recording = separation.recording;
   const Index source_count = separation.mixing.cols();
   const TraceRows channel_rows{"Channel", get_channel_labels(recording.channels)};
   const TraceRows source_rows{"Source", get_channel_labels(std::vector<Channel>(source_count))};
 
+  std::vector<std::string> captions;
+  for (Index source = 0; source < std::min(source_count, max_source_figure_count); ++source)
+    captions.push_back(concatenate_text(
+        source, ": ", format_general(100 * separation.explained_variance(source), 2), '%'));
+  add_scalp_maps(page, separation, captions, output);
   if (separation.report) add_interference_paragraph(page, *separation.report);
   page.add_paragraph(describe_recording(recording));
   page.add_paragraph(describe_excluded_samples(separation));
@@ -191,7 +226,7 @@ void add_instantaneous_sections(Page& page, const Separation& separation, const 
   page.add_heading("Sources");
   page.add_table(make_source_table(separation, options, channel_rows.labels));
   page.add_figure(make_trace_figure("sources", source_rows, "The sources, each scaled to its peak.",
-                                    separation.sources, separation.sources, recording.sample_rate));
+                                    separation.sources, separation));
   if (separation.is_complex) page.add_figure(make_complex_plane_figure(separation.sources));
 
   page.add_heading("Each source");
@@ -209,14 +244,14 @@ void add_instantaneous_sections(Page& page, const Separation& separation, const 
   page.add_heading("Signals");
   page.add_figure(make_trace_figure("signals", channel_rows,
                                     "The signals as given, each centered and scaled to its peak.",
-                                    separation.signals, separation.signals, recording.sample_rate));
+                                    separation.signals, separation));
   if (!options.removed_components.empty()) {
-    page.add_figure(make_trace_figure(
-        "cleaned", channel_rows,
-        "The signals without sources " + format_indices(options.removed_components) +
-            ", at the scales above, or at their own peaks if those are larger. Excluded outliers "
-            "and samples with a non-finite value are copied unchanged.",
-        separation.cleaned_signals, separation.signals, recording.sample_rate));
+    page.add_figure(make_cleaning_figure(
+        channel_rows,
+        "The signals before and after removing sources " +
+            format_indices(options.removed_components) +
+            ". Samples that are skipped, or have a missing or fill value, are unchanged.",
+        separation));
   }
 }
 
@@ -225,10 +260,15 @@ void add_instantaneous_sections(Page& page, const Separation& separation, const 
 void write_page(const Separation& separation, const Options& options,
                 const OutputDirectory& output) {
   Page page(output, "Independent sources of " + options.input_path.filename().string());
-  (separation.convolutive_fit ? add_convolutive_sections
-                              : add_instantaneous_sections)(page, separation, options);
-  const FileNames data_files = list_data_files(options);
-  const bool is_audio = identify_format(options.input_path) == FileFormat::audio;
+  if (separation.convolutive_fit) {
+    add_convolutive_sections(page, separation, options);
+  } else {
+    add_instantaneous_sections(page, separation, options, output);
+  }
+  FileNames data_files = list_data_files(options);
+  std::erase_if(data_files,
+                [&](const std::string& name) { return !exists(output.get_staging_path(name)); });
+  const bool is_audio = is_audio_input(options);
   page.add_settings(
       {{"Signals", options.input_path.string()},
        options.model_path.empty()

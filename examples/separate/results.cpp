@@ -1,5 +1,7 @@
 #include "results.hpp"
 
+#include "units.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <array>
@@ -26,14 +28,15 @@ Json read_model_results(const std::filesystem::path& model_path) {
 
 Json make_results_json(const Separation& separation, const Options& options) {
   const Recording& recording = separation.recording;
-  Json results = {{"channels", recording.get_channel_count()},
-                  {"samples", recording.sample_count},
+  Json results = {{"channels", recording.rows()},
+                  {"samples", recording.cols()},
                   {"time_axis", recording.time_axis},
                   {"epochs", recording.epoch_count},
                   {"sample_rate", recording.sample_rate > 0 ? Json(recording.sample_rate) : Json()},
                   {"components", separation.explained_variance.size()},
                   {"explained_variance", make_json_array(separation.explained_variance)},
                   {"stability", make_json_array(separation.stability)},
+                  {"restart_stability", make_json_array(separation.restart_stability)},
                   {"skipped", Json::array()},
                   {"removed", options.removed_components},
                   {"seed", options.seed},
@@ -44,6 +47,9 @@ Json make_results_json(const Separation& separation, const Options& options) {
     results["channel_names"].push_back(channel.name);
     results["channel_units"].push_back(channel.unit);
   }
+  for (Index index = 0; const Channel& channel : separation.reference_channels)
+    results["reference_correlations"][channel.name] =
+        make_json_array(separation.reference_correlations.col(index++));
   if (const auto& fit = separation.convolutive_fit) {
     results["frame_length"] = fit->frame_length;
     if (fit->report)
@@ -89,11 +95,33 @@ void check_model_rate(const std::filesystem::path& model_path, double sample_rat
               " Hz");
 }
 
+std::vector<std::string> read_model_channel_names(const std::filesystem::path& model_path) {
+  const Json results = read_model_results(model_path);
+  return results.contains("channel_names")
+             ? results["channel_names"].get<std::vector<std::string>>()
+             : std::vector<std::string>();
+}
+
+nisica::Vector<double> find_model_unit_factors(const std::filesystem::path& model_path,
+                                               const std::vector<Channel>& channels) {
+  const Json results = read_model_results(model_path);
+  nisica::Vector<double> factors = nisica::Vector<double>::Zero(std::ssize(channels));
+  if (!results.contains("channel_units") || results["channel_units"].size() != channels.size())
+    return factors;
+  for (std::size_t index = 0; index < channels.size(); ++index) {
+    const std::string unit = results["channel_units"][index];
+    if (unit.empty() || channels[index].unit.empty()) continue;
+    const std::optional<double> factor = find_conversion_factor(channels[index].unit, unit);
+    check_input(factor.has_value(), "--model: the unit of channel ", index, ", '",
+                channels[index].unit, "', must be convertible to the model's, '", unit, "'");
+    factors(static_cast<Index>(index)) = factor.value_or(0);
+  }
+  return factors;
+}
+
 void check_model_channels(const std::filesystem::path& model_path,
                           const std::vector<Channel>& channels) {
-  const Json results = read_model_results(model_path);
-  if (!results.contains("channel_names")) return;
-  const std::vector<std::string> names = results["channel_names"];
+  const std::vector<std::string> names = read_model_channel_names(model_path);
   for (std::size_t index = 0; index < std::min(names.size(), channels.size()); ++index) {
     const std::string name = replace_invalid_utf8(channels[index].name);
     check_input(name.empty() || names[index].empty() || name == names[index], "--model: channel ",

@@ -27,4 +27,12 @@ void check_model_channels(const std::filesystem::path& model_path,
 /// The same for the sample rate, which the filters of a convolutive model depend on.
 void check_model_rate(const std::filesystem::path& model_path, double sample_rate);
 
+/// Returns the channel names in the results.json beside `model_path`, if there is one.
+std::vector<std::string> read_model_channel_names(const std::filesystem::path& model_path);
+
+/// Returns, for each channel, the factor from its unit to the model's, or 0 unless both are stated.
+/// Throws if they are incompatible.
+nisica::Vector<double> find_model_unit_factors(const std::filesystem::path& model_path,
+                                               const std::vector<Channel>& channels);
+
 } // namespace separate

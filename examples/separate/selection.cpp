@@ -1,6 +1,6 @@
 #include "selection.hpp"
 
-#include "text_cells.hpp"
+#include <nisica/io/signals/text_cells.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -8,15 +8,6 @@
 
 namespace separate {
 namespace {
-
-std::vector<std::string> split_list(const std::string& list) {
-  std::vector<std::string> items;
-  std::istringstream input(list);
-  tokenize_text(input, ',', [&](const TextRow& row) {
-    items.insert(items.end(), row.cells.begin(), row.cells.end());
-  });
-  return items;
-}
 
 /// Returns -1 unless `text` is a nonnegative integer.
 Index parse_index(const std::string& text) {
@@ -26,6 +17,32 @@ Index parse_index(const std::string& text) {
 }
 
 } // namespace
+
+std::vector<std::string> split_list(const std::string& list) {
+  std::vector<std::string> items;
+  std::istringstream input(list);
+  nisica::detail::tokenize_text(input, ',', [&](const nisica::detail::TextRow& row) {
+    items.insert(items.end(), row.cells.begin(), row.cells.end());
+  });
+  return items;
+}
+
+Index parse_sample_index(const Recording& recording, const std::string& text, const char* option) {
+  if (!text.ends_with('s')) return parse_index(text);
+  check_input(recording.sample_rate > 0, option, ": '", text, "' requires --rate");
+  const double seconds =
+      nisica::detail::parse_plain_number(text.substr(0, text.size() - 1)).value_or(-1);
+  return seconds < 0 ? -1 : std::llround(std::min(seconds * recording.sample_rate, 1e18));
+}
+
+std::vector<bool> flag_missing_samples(const Recording& recording) {
+  std::vector<bool> flags(static_cast<std::size_t>(recording.cols()));
+  const auto flag_samples = [&](const auto& x) {
+    for (Index t = 0; t < x.cols(); ++t) flags[t] = x.col(t).hasNaN();
+  };
+  std::visit(flag_samples, recording.values);
+  return flags;
+}
 
 void select_channels(Recording& recording, const std::string& list) {
   if (list.empty()) return;
@@ -53,28 +70,29 @@ void select_channels(Recording& recording, const std::string& list) {
   }
   recording.notes.push_back(concatenate_text("--channels selects ", indices.size(), " of ",
                                              channels.size(), " channels."));
-  keep_channels(recording, indices);
+  recording.select_channels(indices);
 }
 
 std::vector<bool> parse_skipped_samples(const Recording& recording, const std::string& list) {
-  std::vector<bool> is_skipped(static_cast<std::size_t>(recording.sample_count));
-  const auto parse_position = [&](const std::string& text, Index default_position) -> Index {
-    if (!text.ends_with('s')) return text.empty() ? default_position : parse_index(text);
-    check_input(recording.sample_rate > 0, "--skip: '", text, "' requires --rate");
-    const double seconds = parse_number(text.substr(0, text.size() - 1), '.').value_or(-1);
-    return seconds < 0 ? -1 : std::llround(std::min(seconds * recording.sample_rate, 1e18));
+  std::vector<std::string> items = split_list(list);
+  std::vector<bool> is_skipped =
+      std::erase(items, "missing") > 0
+          ? flag_missing_samples(recording)
+          : std::vector<bool>(static_cast<std::size_t>(recording.cols()));
+  const auto parse_position = [&](const std::string& text, Index default_position) {
+    return text.empty() ? default_position : parse_sample_index(recording, text, "--skip");
   };
-  for (const std::string& item : split_list(list)) {
+  for (const std::string& item : items) {
     const std::size_t colon = item.find(':');
     check_input(colon != std::string::npos && item.size() > 1, "--skip: '", item,
                 "' must be a range such as 0:500 or 10s:12.5s");
     const Index begin = parse_position(item.substr(0, colon), 0);
-    const Index end = parse_position(item.substr(colon + 1), recording.sample_count);
+    const Index end = parse_position(item.substr(colon + 1), recording.cols());
     check_input(item.front() == ':' || item.back() == ':' ||
                     (item[colon - 1] == 's') == (item.back() == 's'),
                 "--skip: both ends of '", item, "' must have the same unit");
-    check_input(begin >= 0 && begin < end && end <= recording.sample_count, "--skip: '", item,
-                "' must be a nonempty range within the ", recording.sample_count, " samples");
+    check_input(begin >= 0 && begin < end && end <= recording.cols(), "--skip: '", item,
+                "' must be a nonempty range within the ", recording.cols(), " samples");
     std::fill(is_skipped.begin() + begin, is_skipped.begin() + end, true);
   }
   check_input(std::ranges::count(is_skipped, false) > 0, "--skip must not cover every sample");

@@ -1,28 +1,23 @@
 #include "separation.hpp"
 
 #include "convolutive.hpp"
-#include "high_pass.hpp"
+#include "files.hpp"
+#include "fill_values.hpp"
+#include "references.hpp"
 #include "results.hpp"
 
 #include <common/format.hpp>
 
 #include <nisica/io/iva_model.hpp>
 #include <nisica/io/model.hpp>
+#include <nisica/transform/high_pass.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <iostream>
-#include <span>
 
 namespace separate {
 namespace {
-
-Recording load_selected_channels(const Options& options) {
-  Recording recording = read_recording(options.input_path, options.reading);
-  if (options.sample_rate > 0) recording.sample_rate = options.sample_rate;
-  select_channels(recording, options.channel_list);
-  return recording;
-}
 
 /// Returns why an instantaneous fit of audio calls for `iva`, or nothing if it has separated the
 /// sources.
@@ -45,21 +40,33 @@ class Separator {
   using S = nisica::DoublePrecision<T>;
 
 public:
-  Separator(Separation& result, const Options& options, const example::OutputDirectory& output,
-            example::ProgressLog& progress)
-      : result_(result), recording_(result.recording), options_(options), output_(output),
-        progress_(progress),
+  Separator(Separation& result, Recording references, const Options& options,
+            const example::OutputDirectory& output, example::ProgressLog& progress)
+      : result_(result), recording_(result.recording), references_(std::move(references)),
+        options_(options), output_(output), progress_(progress),
         is_excluded_(parse_skipped_samples(recording_, options.skipped_ranges)) {}
 
   void run_steps() {
     result_.is_complex = nisica::ComplexScalar<T>;
-    result_.skipped_ranges = find_runs(is_excluded_, true, recording_.sample_count);
-    const nisica::Vector<S> mean = compute_checked_mean();
-    result_.signals = make_excerpt(get_signals().data(), recording_.get_channel_count());
+    result_.skipped_ranges = find_runs(is_excluded_, true, recording_.cols());
+    if (!options_.model_path.empty()) exclude_samples(flag_missing_samples(recording_));
+    compute_checked_mean();
+    result_.signals = make_excerpt(get_values());
     if (options_.method == "iva" ||
         (!options_.model_path.empty() && nisica::is_iva_model_file(options_.model_path)))
       return separate_convolutive(result_, is_excluded_, options_, output_, progress_);
-    options_.model_path.empty() ? fit_model(mean) : load_model();
+    is_copied_ = is_excluded_;
+    const std::vector<bool> is_filled = flag_filled_samples(get_values());
+    for (Index sample = 0; sample < recording_.cols(); ++sample) {
+      if (is_filled[sample] && !is_excluded_[sample]) filled_samples_.push_back(sample);
+      // Padding is zero in every channel.
+      if (is_filled[sample] || get_values().col(sample).isZero(0)) is_copied_[sample] = true;
+    }
+    if (options_.keeps_outliers ||
+        2 * std::ssize(filled_samples_) > std::ranges::count(is_excluded_, false))
+      filled_samples_.clear();
+    for (const Index sample : filled_samples_) is_excluded_[sample] = true;
+    options_.model_path.empty() ? fit_model() : load_model();
     if (result_.convolutive_fit) return;
     check_removed_components(options_, model_.outputs());
     nisica::save_model(output_.get_staging_path("model.npy"), model_);
@@ -67,21 +74,26 @@ public:
 
     progress_.log_step("Summarizing the sources");
     result_.explained_variance = Fits<T>::compute_variance_fractions(
-        model_, get_signals(), select_included_samples(is_excluded_, recording_.sample_count),
+        model_, get_signals(), select_included_samples(is_excluded_, recording_.cols()),
         options_.thread_count);
     nisica::Matrix<T> sources = compute_sources();
-    result_.sources = make_excerpt(sources.data(), sources.rows());
+    result_.sources = make_excerpt(sources);
+    result_.reference_channels = references_.channels;
+    result_.reference_correlations = correlate_references(
+        sources, std::get<nisica::Matrix<float>>(references_.values), is_excluded_);
     result_.summaries = summarize_sources(sources, is_excluded_, recording_.get_epoch_length(),
                                           recording_.sample_rate);
     if (options_.high_pass_frequency > 0) {
       // The signals were filtered in place, and reading them again takes no further memory.
       sources = nisica::Matrix<T>();
-      const std::size_t value_count = get_values().size();
-      recording_.values = std::vector<T>();
-      recording_.values = load_selected_channels(options_).values;
-      check_input(std::holds_alternative<std::vector<T>>(recording_.values) &&
-                      get_values().size() == value_count,
+      const Index sample_count = recording_.cols();
+      recording_.values = {};
+      Recording unfiltered = load_recording(options_);
+      select_channels(unfiltered, options_.channel_list);
+      check_input(std::holds_alternative<nisica::Matrix<T>>(unfiltered.values) &&
+                      unfiltered.rows() == model_.inputs() && unfiltered.cols() == sample_count,
                   "'", options_.input_path.string(), "' must not change during the run");
+      recording_.values = std::move(unfiltered.values);
       sources = compute_sources();
     }
     progress_.log_step("Writing the data files");
@@ -90,20 +102,33 @@ public:
   }
 
 private:
-  std::vector<T>& get_values() { return std::get<std::vector<T>>(recording_.values); }
+  nisica::Matrix<T>& get_values() { return std::get<nisica::Matrix<T>>(recording_.values); }
+
+  void exclude_samples(const std::vector<bool>& flags) {
+    for (std::size_t index = 0; index < flags.size(); ++index)
+      is_excluded_[index] = is_excluded_[index] || flags[index];
+    check_input(std::ranges::count(is_excluded_, false) > 0,
+                "a sample must be neither missing nor skipped");
+  }
 
   SignalView<T> get_signals() {
-    return {get_values().data(), recording_.get_channel_count(), recording_.sample_count};
+    return {get_values().data(), recording_.rows(), recording_.cols()};
+  }
+
+  nisica::Matrix<T> copy_columns(const std::vector<Index>& indices) {
+    nisica::Matrix<T> columns(recording_.rows(), std::ssize(indices));
+    for (Index col = 0; const Index index : indices) columns.col(col++) = get_values().col(index);
+    return columns;
   }
 
   nisica::Matrix<T> compute_sources() {
     return Fits<T>::compute_sources(model_, get_signals(), options_.thread_count);
   }
 
-  /// Returns the first samples of `row_count` interleaved rows.
-  Excerpt make_excerpt(const T* values, Index row_count) const {
-    Excerpt excerpt(row_count, std::min(options_.plotted_sample_count, recording_.sample_count));
-    std::copy_n(values, excerpt.size(), excerpt.data());
+  Excerpt make_excerpt(const nisica::Matrix<T>& values) const {
+    const Index first = result_.first_plotted_sample;
+    Excerpt excerpt(values.rows(), std::min(options_.plotted_sample_count, values.cols() - first));
+    std::copy_n(&values(0, first), excerpt.size(), excerpt.data());
     return excerpt;
   }
 
@@ -122,31 +147,65 @@ private:
         check_input(false, "channel ", channel, ", sample ", sample, " (zero-based",
                     name.empty() ? "" : "; '" + name + "'", ") = ", value,
                     " must be finite; exclude it with --skip ", sample, ':', sample + 1,
-                    " or --channels");
+                    ", --skip missing or --channels");
       }
     }
     return mean;
   }
 
-  /// Filters each run of included samples separately, so that skipped artifacts do not spread.
+  /// Filters each epoch around the excluded samples, so that artifacts do not spread.
   void filter_signals() {
-    const double frequency = options_.high_pass_frequency;
-    if (frequency == 0) return;
-    const Index channel_count = recording_.get_channel_count();
-    for (const auto [begin, end] : find_runs(is_excluded_, false, recording_.get_epoch_length())) {
-      apply_high_pass(
-          std::span(get_values()).subspan(begin * channel_count, (end - begin) * channel_count),
-          channel_count, frequency / recording_.sample_rate);
+    if (options_.high_pass_frequency == 0) return;
+    const nisica::HighPass filter(options_.high_pass_frequency, recording_.sample_rate);
+    const Index length = recording_.get_epoch_length();
+    for (Index first = 0; first < recording_.cols(); first += length) {
+      const std::vector<bool> skip(is_excluded_.begin() + first,
+                                   is_excluded_.begin() + first + length);
+      filter.filter_channels<T>(get_values().middleCols(first, length), skip);
+      if (references_.rows() > 0)
+        filter.filter_channels<float>(
+            std::get<nisica::Matrix<float>>(references_.values).middleCols(first, length), skip);
     }
   }
 
   void load_model() {
     model_ = nisica::load_model<S>(options_.model_path);
-    check_input(model_.inputs() == recording_.get_channel_count(), "--model: the model's ",
-                model_.inputs(), " channels must equal the recording's ",
-                recording_.get_channel_count(), "; select them with --channels");
+    check_input(model_.inputs() == recording_.rows(), "--model: the model's ", model_.inputs(),
+                " channels must equal the recording's ", recording_.rows(),
+                "; select them with --channels");
     check_model_channels(options_.model_path, recording_.channels);
+    nisica::Vector<double> factors =
+        find_model_unit_factors(options_.model_path, recording_.channels);
+    const bool has_units = (factors.array() > 0).all();
+    factors = (factors.array() > 0).select(factors, 1);
+    model_ = {
+        nisica::detail::scale_columns(model_.unmixing(), factors),
+        nisica::detail::scale_rows(nisica::Vector<double>(factors.cwiseInverse()), model_.mixing()),
+        model_.mean().cwiseQuotient(factors.cast<S>())};
+    if (!factors.isOnes(0))
+      progress_.log_step(
+          recording_.notes.emplace_back("The model was converted to the recording's units."));
+    if (!has_units && !is_audio_input(options_)) check_model_scale();
     filter_signals();
+  }
+
+  /// A model's sources had a deviation of 1, and the next metric prefix is a factor of 1,000 away.
+  void check_model_scale() {
+    constexpr double max_factor = 100;
+    const std::vector<Index> indices = select_included_samples(is_excluded_, 10'000);
+    const nisica::Matrix<T> samples = copy_columns(indices);
+    const nisica::Matrix<T> sources = Fits<T>::compute_sources(
+        model_, {samples.data(), samples.rows(), samples.cols()}, options_.thread_count);
+    std::vector<double> deviations;
+    for (const auto& row : sources.rowwise())
+      deviations.push_back(static_cast<double>((row.array() - row.mean()).matrix().norm()) /
+                           std::sqrt(row.size()));
+    std::ranges::sort(deviations);
+    const double median = deviations[deviations.size() / 2];
+    check_input(median == 0 || (median < max_factor && median > 1 / max_factor),
+                "--model: the sources' deviation, ", median, ", must be within a factor of ",
+                max_factor,
+                " of the model's, 1; if the units differ, state them in both runs with --unit");
   }
 
   /// Returns IcaOptions::skip for the given samples. SOBI's lags do not span a skipped sample, so
@@ -174,7 +233,7 @@ private:
     return Fits<T>::fit_model(get_signals(), probe).report;
   }
 
-  void fit_model(nisica::Vector<S> unfiltered_mean) {
+  void fit_model() {
     FitSettings settings{options_.method,
                          options_.lag_count,
                          {.components = options_.component_count,
@@ -184,20 +243,21 @@ private:
                           .epsilon = options_.precision}};
     settings.ica.exclude_outliers = !options_.keeps_outliers;
     const Index epoch_length = recording_.get_epoch_length();
-    for (Index index = epoch_length; index < recording_.sample_count; index += epoch_length) {
+    for (Index index = epoch_length; index < recording_.cols(); index += epoch_length) {
       if (options_.method == "sobi") settings.ica.skip[index] = true;
     }
     if (std::ranges::count(settings.ica.skip, true) == 0) settings.ica.skip.clear();
 
     std::optional<nisica::IcaReport> unfiltered_report;
+    nisica::Vector<S> unfiltered_mean;
     if (options_.high_pass_frequency > 0) {
       unfiltered_report = probe_unfiltered_signals(settings.ica);
       if (!unfiltered_report->left_out.empty()) {
         settings.ica.skip.resize(is_excluded_.size());
         for (const Index index : unfiltered_report->left_out)
           is_excluded_[index] = settings.ica.skip[index] = true;
-        unfiltered_mean = compute_checked_mean();
       }
+      unfiltered_mean = compute_checked_mean();
       if (options_.component_count == 0) settings.ica.max_components = unfiltered_report->rank;
       filter_signals();
     }
@@ -210,14 +270,15 @@ private:
     settings.ica.callback = progress_.make_fit_callback();
     nisica::IcaFit<S> fit = Fits<T>::fit_model(get_signals(), settings);
     model_ = std::move(fit.model);
+    std::vector<Index>& outliers = fit.report.left_out;
+    outliers.insert(outliers.end(), filled_samples_.begin(), filled_samples_.end());
     if (unfiltered_report) {
       fit.report.rank = std::min(fit.report.rank, unfiltered_report->rank);
-      std::vector<Index>& outliers = fit.report.left_out;
       outliers.insert(outliers.end(), unfiltered_report->left_out.begin(),
                       unfiltered_report->left_out.end());
-      std::ranges::sort(outliers);
       model_ = nisica::LinearMap<S>(model_.unmixing(), model_.mixing(), unfiltered_mean);
     }
+    std::ranges::sort(outliers);
     if (try_convolutive_fit(fit.report)) return;
     std::cout << fit.report << std::flush;
     for (const Index index : fit.report.left_out) is_excluded_[index] = true;
@@ -230,9 +291,9 @@ private:
   /// recording is long enough. Returns whether it has.
   bool try_convolutive_fit(const nisica::IcaReport& report) {
     const std::string reason = describe_interference(
-        report, static_cast<double>(recording_.sample_count) / recording_.sample_rate);
+        report, static_cast<double>(recording_.cols()) / recording_.sample_rate);
     if (reason.empty() || options_.method != "default" || options_.has_ica_options ||
-        identify_format(options_.input_path) != FileFormat::audio)
+        !is_audio_input(options_))
       return false;
     progress_.log_step("Using --method iva, since " + reason + "; --method ica prevents this");
     try {
@@ -268,63 +329,60 @@ private:
     progress_.log_step(concatenate_text("Estimating stability from ", options_.stability_run_count,
                                         " refits; --stability-runs 0 omits this"));
     try {
-      result_.stability =
-          Fits<T>::estimate_stability(model_, get_signals(), indices, settings,
-                                      static_cast<int>(options_.stability_run_count), block_size);
+      const auto estimate = [&](Index size) {
+        return Fits<T>::estimate_stability(model_, get_signals(), indices, settings,
+                                           static_cast<int>(options_.stability_run_count), size);
+      };
+      result_.restart_stability = estimate(0);
+      result_.stability = estimate(block_size);
       result_.stability_description = concatenate_text(
           "Stability is the agreement, up to 1, of a source with ", options_.stability_run_count,
-          " refits from new starts, on bootstrap resamples of ",
-          example::format_count(sample_count), " samples in blocks of ",
+          " refits from new starts: on the same ", example::format_count(sample_count),
+          " samples, and on bootstrap resamples of them in blocks of ",
           example::format_count(block_size), ". Above 0.9 a source is reproducible.");
     } catch (const nisica::InvalidInput& error) {
-      // A resample of a short or sparse recording can lose rank. The fit itself is still valid.
+      // A resample of a short recording can be too short to fit. The fit itself is still valid.
       result_.stability_description =
           concatenate_text("Stability could not be estimated: ", error.what(), '.');
       progress_.log_step(result_.stability_description);
     }
   }
 
-  static std::span<const T> get_span(const nisica::Matrix<T>& matrix) {
-    return {matrix.data(), static_cast<std::size_t>(matrix.size())};
-  }
-
   /// Takes ownership, so that the sources are freed before the cleaned signals are allocated.
   void write_sources(nisica::Matrix<T>&& source_matrix) const {
     const nisica::Matrix<T> sources = std::move(source_matrix);
-    write_npy(output_.get_staging_path("sources.npy"), get_span(sources), recording_);
+    write_npy(output_.get_staging_path("sources.npy"), sources, recording_);
     if constexpr (nisica::RealScalar<T>) {
-      if (identify_format(options_.input_path) == FileFormat::audio)
-        result_.spectrograms = write_audio_sources(get_span(sources), recording_, output_);
+      if (is_audio_input(options_))
+        result_.spectrograms = write_audio_sources(sources, recording_, output_);
     }
   }
 
-  /// Copies the outliers and the non-finite samples of the signals to `cleaned`, since removing a
-  /// source spreads one channel's invalid value over all channels.
-  void restore_invalid_samples(nisica::Matrix<T>& cleaned) {
-    const SignalView<T> signals = get_signals();
-    for (Index sample = 0; sample < signals.cols(); ++sample) {
-      if (is_excluded_[sample] && !signals.col(sample).allFinite())
-        cleaned.col(sample) = signals.col(sample);
-    }
-    if (!result_.report) return;
-    for (const Index sample : result_.report->left_out) cleaned.col(sample) = signals.col(sample);
-  }
-
+  /// Removing a source would spread one channel's invalid value over all channels, so such samples
+  /// are copied.
   void write_cleaned_signals() {
     nisica::Matrix<T> cleaned = Fits<T>::remove_sources(
         model_, get_signals(), options_.removed_components, options_.thread_count);
-    restore_invalid_samples(cleaned);
-    result_.cleaned_signals = make_excerpt(cleaned.data(), cleaned.rows());
-    write_cleaned_files(get_span(cleaned), recording_, options_, output_);
+    for (Index sample = 0; sample < cleaned.cols(); ++sample) {
+      if (is_copied_[sample]) cleaned.col(sample) = get_values().col(sample);
+    }
+    result_.cleaned_signals = make_excerpt(cleaned);
+    recording_.values = std::move(cleaned);
+    write_cleaned_files(recording_, options_, output_);
   }
 
   Separation& result_;
   Recording& recording_;
+  Recording references_;
   const Options& options_;
   const example::OutputDirectory& output_;
   example::ProgressLog& progress_;
-  /// The samples of --skip, and after the fit also the outliers.
+  /// The samples that are skipped, missing or filled, and after the fit also the outliers.
   std::vector<bool> is_excluded_;
+  /// The samples that --remove leaves unchanged: those that are skipped, missing or filled.
+  std::vector<bool> is_copied_;
+  /// Those with a fill value that the fit excludes for that reason.
+  std::vector<Index> filled_samples_;
   nisica::LinearMap<S> model_;
 };
 
@@ -337,25 +395,24 @@ void check_removed_components(const Options& options, Index source_count) {
   }
 }
 
-example::FileNames list_data_files(const Options& options) {
-  const FileFormat format = identify_format(options.input_path);
-  example::FileNames names = {"sources.npy", "model.npy"};
-  if (format == FileFormat::audio) names.insert(mixture_file_name);
-  if (options.removed_components.empty()) return names;
-  names.insert("cleaned.npy");
-  if (format == FileFormat::audio) names.insert("cleaned.wav");
-  if (format == FileFormat::text) names.insert("cleaned.csv");
-  return names;
-}
-
 Separation separate_recording(const Options& options, const example::OutputDirectory& output,
                               example::ProgressLog& progress) {
-  Separation result{.recording = load_selected_channels(options)};
+  Separation result{.recording = load_recording(options)};
   Recording& recording = result.recording;
+  Recording references = copy_reference_channels(recording);
+  select_channels(recording, options.channel_list);
+  if (!options.plot_start.empty()) {
+    result.first_plotted_sample = parse_sample_index(recording, options.plot_start, "--start");
+    check_input(result.first_plotted_sample >= 0 &&
+                    result.first_plotted_sample + 1 < recording.cols(),
+                "--start: '", options.plot_start,
+                "' must be a sample index or a time such as 20s, before the last of the ",
+                recording.cols(), " samples");
+  }
   check_removed_components(options, options.component_count > 0 ? options.component_count
-                                                                : recording.get_channel_count());
-  progress.log_step(example::format_count(recording.get_channel_count()) + " channels of " +
-                    example::format_count(recording.sample_count) + " samples");
+                                                                : recording.rows());
+  progress.log_step(example::format_count(recording.rows()) + " channels of " +
+                    example::format_count(recording.cols()) + " samples");
   for (const std::string& note : recording.notes) progress.log_step(note);
   if (options.high_pass_frequency > 0) {
     check_input(recording.sample_rate > 0, "--high-pass requires --rate, since the file has none");
@@ -364,11 +421,10 @@ Separation separate_recording(const Options& options, const example::OutputDirec
                 " must be below half the sample rate, ", recording.sample_rate / 2, " Hz");
   }
   std::visit(
-      [&]<class T>(const std::vector<T>& /*values*/) {
-        Separator<T>(result, options, output, progress).run_steps();
+      [&]<class T>(const nisica::Matrix<T>& /*values*/) {
+        Separator<T>(result, std::move(references), options, output, progress).run_steps();
       },
       recording.values);
-  recording.values = std::vector<float>();
   return result;
 }
 

@@ -12,13 +12,13 @@
 #include <nisica/iva/options.hpp>
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 namespace separate {
 
-/// The first samples of some signals, one signal per row. The imaginary part of real signals is 0.
+/// Consecutive samples of some signals, one signal per row. The imaginary part of real signals is
+/// 0.
 using Excerpt = nisica::Matrix<nisica::Complex>;
 
 /// The result of `iva`, in place of an instantaneous mixing matrix.
@@ -32,7 +32,7 @@ struct ConvolutiveFit {
 
 /// What the page shows. With --high-pass, the sources are those of the filtered signals.
 struct Separation {
-  /// The recording, without its values.
+  /// Its values are the cleaned ones if sources were removed.
   Recording recording{};
   bool is_complex = false;
   std::vector<SampleRange> skipped_ranges{};
@@ -47,33 +47,24 @@ struct Separation {
   nisica::Vector<double> explained_variance{};
   /// Each source's stability, or empty; and how it was estimated, or why it was not.
   nisica::Vector<double> stability{};
+  /// The same over new starts alone.
+  nisica::Vector<double> restart_stability{};
   std::string stability_description{};
   std::vector<SourceSummary> summaries{};
+  /// The EOG and ECG channels, whether or not they are selected, and each source's correlation with
+  /// each of them.
+  std::vector<Channel> reference_channels{};
+  nisica::Matrix<double> reference_correlations{};
+  /// The first sample of the excerpts.
+  Index first_plotted_sample = 0;
   Excerpt signals{};
   Excerpt sources{};
   /// Empty unless sources were removed.
   Excerpt cleaned_signals{};
 };
 
-/// Returns the names of the data files that a run writes, except those of the sources' WAV files.
-example::FileNames list_data_files(const Options& options);
-
 /// Rejects an index of --remove that is not below `source_count`.
 void check_removed_components(const Options& options, Index source_count);
-
-/// Stages cleaned.npy, and a copy in the input's format if that can be written.
-template <class T>
-void write_cleaned_files(std::span<const T> cleaned, const Recording& recording,
-                         const Options& options, const example::OutputDirectory& output) {
-  write_npy(output.get_staging_path("cleaned.npy"), cleaned, recording);
-  if constexpr (nisica::RealScalar<T>) {
-    const FileFormat format = identify_format(options.input_path);
-    if (format == FileFormat::audio)
-      write_wav(output.get_staging_path("cleaned.wav"), cleaned, recording);
-    if (format == FileFormat::text)
-      write_csv(output.get_staging_path("cleaned.csv"), cleaned, recording.channels, recording);
-  }
-}
 
 /// Reads the recording, fits or loads a model, and stages the data files in `output`.
 Separation separate_recording(const Options& options, const example::OutputDirectory& output,

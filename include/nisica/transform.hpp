@@ -7,6 +7,7 @@
 #include <nisica/transform/concepts.hpp>
 #include <nisica/transform/dc_split.hpp>
 #include <nisica/transform/fourier.hpp>
+#include <nisica/transform/high_pass.hpp>
 #include <nisica/transform/linear.hpp>
 #include <nisica/transform/stft.hpp>
 #include <nisica/transform/whitening.hpp>

@@ -77,6 +77,7 @@ struct MixedRecording {
         edfwrite_digital_samples(handle, record.data());
       }
     }
+    edfwrite_annotation_utf8(handle, 10'000, -1, "eyes closed");
     edfclose_file(handle);
     return directory / name;
   }
@@ -173,7 +174,7 @@ TEST_CASE_FIXTURE(MixedRecording, "one recording gives the same sources in every
 TEST_CASE_FIXTURE(MixedRecording, "a truncated file is rejected") {
   for (const std::string& path :
        {write_audio("x.flac", SF_FORMAT_FLAC), write_mat("x.mat", MAT_FT_MAT5),
-        write_edf("x.edf", EDFLIB_FILETYPE_EDFPLUS)}) {
+        write_mat("v73.mat", MAT_FT_MAT73)}) {
     std::filesystem::resize_file(path, std::filesystem::file_size(path) / 2);
     const support::ProgramRun run(PROGRAM, {path});
     CHECK_MESSAGE(run.has_error("truncated"), run.read_log());
@@ -258,6 +259,59 @@ TEST_CASE_FIXTURE(MixedRecording, "--model applies a model to channels of the sa
         1e-12);
   CHECK(support::ProgramRun(PROGRAM, {write_csv("Cz,Fp1"), "--model", model_path})
             .has_error("must be 'Fp1'"));
+}
+
+TEST_CASE_FIXTURE(MixedRecording, "--model converts stated units, and rejects another scale") {
+  const support::ProgramRun fit(PROGRAM, {write_csv("Fp1 (uV),Cz (uV)"), "--stability-runs", "0"});
+  const std::string model_path = fit.get_output_directory() / "model.npy";
+  const std::string volts = write_npy(1e-6 * signals);
+  CHECK(support::ProgramRun(PROGRAM, {volts, "--model", model_path}).has_error("--unit"));
+  CHECK(support::ProgramRun(PROGRAM, {volts, "--model", model_path, "--unit", "fT"})
+            .has_error("convertible"));
+  CHECK(
+      support::compute_max_abs_difference(
+          load_output(support::ProgramRun(PROGRAM, {volts, "--model", model_path, "--unit", "V"})),
+          load_output(fit)) < 1e-9);
+}
+
+TEST_CASE_FIXTURE(MixedRecording,
+                  "EDFlib reads a cleaned BDF file, with its other signals and annotations") {
+  const std::string path = write_edf("x.bdf", EDFLIB_FILETYPE_BDFPLUS);
+  const support::ProgramRun run(PROGRAM, {path, "--remove", "1", "--stability-runs", "0"});
+  const nisica::Matrix<double> cleaned = load_output(run, "cleaned.npy");
+  const auto header = std::make_unique<edf_hdr_struct>();
+  REQUIRE(edfopen_file_readonly((run.get_output_directory() / "cleaned.bdf").c_str(), header.get(),
+                                EDFLIB_READ_ALL_ANNOTATIONS) == 0);
+  CHECK(header->annotations_in_file == 1);
+  nisica::Matrix<double> actual(1, sample_count);
+  edfread_physical_samples(header->handle, 2, sample_count, actual.data());
+  CHECK(support::compute_max_abs_difference(actual, cleaned.row(1)) < 1000.0 / (1 << 23));
+  Eigen::RowVectorXi status(sample_count);
+  edfread_digital_samples(header->handle, 1, sample_count, status.data());
+  CHECK((status == signals.row(0).cast<int>()));
+  edfclose_file(header->handle);
+}
+
+TEST_CASE_FIXTURE(
+    MixedRecording,
+    "the page opens with scalp maps, and correlates the sources with an EOG channel") {
+  std::ostringstream text;
+  text << "Fp1,Fp2,O1,O2,VEOG\n";
+  for (nisica::Index t = 0; t < sample_count; ++t)
+    text << signals(0, t) << ',' << signals(1, t) << ',' << -signals(0, t) << ',' << -signals(1, t)
+         << ',' << sources(1, t) << '\n';
+  const support::ProgramRun run(PROGRAM,
+                                {directory.write_file("cap.csv", text.str()), "--channels", "0-3",
+                                 "--rate", "200", "--start", "2s", "--show", "100"});
+  REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+  const std::string page = run.read_page();
+  CHECK(page.find(R"(<a href="#source_1"><img src="figures/source_1_map.png")") < page.find("<p>"));
+  CHECK(page.find(R"(<figure id="source_1")") != std::string::npos);
+  CHECK(page.find("Samples 400 to 499") != std::string::npos);
+  const nlohmann::json results = run.read_results();
+  CHECK(std::abs(results["reference_correlations"]["VEOG"][1].get<double>()) > 0.99);
+  CHECK(std::abs(results["reference_correlations"]["VEOG"][0].get<double>()) < 0.05);
+  CHECK(results["restart_stability"].at(1) > 0.9);
 }
 
 TEST_CASE_FIXTURE(MixedRecording, "channel names stay text in the page and the figures") {

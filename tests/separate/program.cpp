@@ -2,7 +2,7 @@
 #include <nisica/io/model.hpp>
 #include <nisica/io/npy.hpp>
 
-#include <separate/formats.hpp>
+#include <nisica/io/signal_files.hpp>
 #include <support/checks.hpp>
 #include <support/programs.hpp>
 #include <support/rooms.hpp>
@@ -100,6 +100,58 @@ TEST_CASE("invalid values are excluded before filtering, and copied to the clean
   CHECK((cleaned.col(7).head(2) == signals.col(7).head(2)));
 }
 
+TEST_CASE("--remove applies to outliers and to no invalid sample, with or without --model") {
+  Random random(4);
+  const Matrix<double> mixing = random.gaussian<double>(3, 3);
+  Matrix<double> signals = mixing.lazyProduct(draw_uniform_sources<double>(random));
+  for (Index t = 100; t < 105; ++t) signals.col(t) += 50 * random.gaussian<double>(3, 1);
+  signals(1, 200) = signals(1, 900) = -9999;
+  signals(0, 300) = 7.5;
+  signals(2, 400) = std::numeric_limits<double>::quiet_NaN();
+  const support::TemporaryDirectory directory;
+  const std::string input_path = directory / "signals.npy";
+  save_npy(input_path, signals);
+  const ProgramRun fit(
+      PROGRAM, {input_path, "--skip", "300:301,missing", "--remove", "0", "--stability-runs", "0"});
+  REQUIRE_MESSAGE(fit.get_exit_status() == 0, fit.read_log());
+  CHECK(fit.read_results()["samples_left_out"] == std::vector{100, 101, 102, 103, 104, 200, 900});
+  const std::string model_path = fit.get_output_directory() / "model.npy";
+  const LinearMap<double> model = load_model<double>(model_path);
+  Matrix<double> expected =
+      signals - model.mixing().col(0).lazyProduct(model.forward(signals).row(0));
+  for (const Index t : {200, 900, 300, 400}) expected.col(t) = signals.col(t);
+  expected(2, 400) = 0;
+  const ProgramRun application(
+      PROGRAM, {input_path, "--skip", "300:301", "--remove", "0", "--model", model_path});
+  REQUIRE_MESSAGE(application.get_exit_status() == 0, application.read_log());
+  for (const ProgramRun* run : {&fit, &application}) {
+    Matrix<double> cleaned = load_npy(run->get_output_directory() / "cleaned.npy");
+    CHECK(std::isnan(std::exchange(cleaned(2, 400), 0)));
+    CHECK(support::compute_max_abs_difference(cleaned, expected) < 1e-9);
+  }
+}
+
+TEST_CASE("--high-pass separates sources with scattered fill values and a strong drift") {
+  for (std::int64_t seed = 0; seed < 3; ++seed) {
+    Random random(seed);
+    const Matrix<double> mixing = random.gaussian<double>(3, 3);
+    Matrix<double> signals = mixing.lazyProduct(draw_uniform_sources<double>(random));
+    for (Index t = 0; t < signals.cols(); ++t) {
+      for (Index i = 0; i < 3; ++i)
+        signals(i, t) += 300 * std::sin(0.001 * static_cast<double>(t * (i + 1)));
+      if (random.uniform() < 0.02) signals(random.below(3), t) = -9999;
+    }
+    const support::TemporaryDirectory directory;
+    save_npy(directory / "x.npy", signals);
+    const ProgramRun run(PROGRAM, {directory / "x.npy", "--rate", "250", "--high-pass", "2",
+                                   "--stability-runs", "0"});
+    REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+    const Matrix<double> gains =
+        load_model<double>(run.get_output_directory() / "model.npy").unmixing().lazyProduct(mixing);
+    CHECK(gains.rowwise().normalized().cwiseAbs().colwise().maxCoeff().minCoeff() > 0.99);
+  }
+}
+
 TEST_CASE("separate rejects invalid input and options") {
   Random random(2);
   Matrix<double> signals = draw_uniform_sources<double>(random);
@@ -148,9 +200,9 @@ TEST_CASE("the default method separates reverberant audio by iva, and a mixed on
   const support::TemporaryDirectory directory;
   const auto write_audio = [&](const std::string& name, const Matrix<double>& signals,
                                double sample_rate) {
-    separate::write_wav(directory / name,
-                        std::span(signals.data(), static_cast<std::size_t>(signals.size())),
-                        {.sample_count = signals.cols(), .sample_rate = sample_rate});
+    write_recording(directory / name, {.values = signals,
+                                       .channels = std::vector<Channel>(signals.rows()),
+                                       .sample_rate = sample_rate});
     return (directory / name).string();
   };
   const auto load_output = [](const ProgramRun& run, const char* name) {

@@ -3,6 +3,6 @@
 
 // NOLINTBEGIN(modernize-macro-to-enum)
 #define NISICA_VERSION_MAJOR 0
-#define NISICA_VERSION_MINOR 2
+#define NISICA_VERSION_MINOR 3
 #define NISICA_VERSION_PATCH 0
 // NOLINTEND(modernize-macro-to-enum)

@@ -65,6 +65,12 @@ public:
 
   int descriptor() const { return descriptor_.get(); }
 
+  /// For a library that opens files by name. Throws InvalidInput if the target is no regular file.
+  const std::filesystem::path& get_temporary_path() const {
+    check_argument(!temporary_path_.empty(), "the path must be a regular file");
+    return temporary_path_;
+  }
+
   void commit() {
     if (temporary_path_.empty()) return;
     if (target_status_) copy_permissions(*target_status_);

@@ -1,14 +1,32 @@
-#include "text_cells.hpp"
+// The rows, cells and numbers of delimited text.
+#pragma once
+
+#include <nisica/io/signals/common.hpp>
 
 #include <csv.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
+#include <functional>
+#include <istream>
 #include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
-namespace separate {
-namespace {
+namespace nisica::detail {
+
+struct TextRow {
+  /// Counts from 1.
+  Index line_number = 1;
+  std::vector<std::string> cells{};
+
+  /// Empty beyond the last cell.
+  const std::string& get_cell(std::size_t column) const {
+    static const std::string empty_cell;
+    return column < cells.size() ? cells[column] : empty_cell;
+  }
+};
 
 /// Collects libcsv's callbacks. Rows are visited outside them, so that no exception crosses C code.
 struct RowCollector {
@@ -36,19 +54,12 @@ struct RowCollector {
   }
 };
 
-bool is_digit(char character) { return character >= '0' && character <= '9'; }
+inline bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
-std::optional<double> parse_plain_number(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value)) return {};
-  return value;
-}
-
-} // namespace
-
-void tokenize_text(std::istream& input, char delimiter,
-                   const std::function<void(const TextRow&)>& visit_row) {
+/// Calls `visit_row` for each row of `input` that has a nonempty cell. Skips a UTF-8 byte-order
+/// mark. If `delimiter` is a space, any run of spaces and tabs is one delimiter.
+inline void tokenize_text(std::istream& input, char delimiter,
+                          const std::function<void(const TextRow&)>& visit_row) {
   constexpr std::size_t max_cell_size = 1 << 16;
   csv_parser parser{};
   csv_init(&parser, CSV_REPALL_NL | CSV_APPEND_NULL);
@@ -69,21 +80,23 @@ void tokenize_text(std::istream& input, char delimiter,
     const std::size_t parsed_size =
         csv_parse(&parser, block.data(), block.size(), RowCollector::add_cell,
                   RowCollector::end_row, &collector);
-    check_input(parsed_size == block.size(), csv_strerror(csv_error(&parser)));
+    check_argument(parsed_size == block.size(), csv_strerror(csv_error(&parser)));
     visit_rows();
-    check_input(csv_get_buffer_size(&parser) <= 2 * max_cell_size, "line ",
-                collector.row.line_number, ": a cell must have at most ", max_cell_size,
-                " bytes; a quotation mark may be unmatched");
-    check_input(collector.row.cells.size() <= 2 * max_channel_count, "line ",
-                collector.row.line_number, " must have at most ", max_channel_count,
-                " channels; save one sample per row");
+    check_argument(csv_get_buffer_size(&parser) <= 2 * max_cell_size, "line ",
+                   collector.row.line_number, ": a cell must have at most ", max_cell_size,
+                   " bytes; a quotation mark may be unmatched");
+    check_argument(collector.row.cells.size() <= 2 * max_recorded_channel_count, "line ",
+                   collector.row.line_number, " must have at most ", max_recorded_channel_count,
+                   " channels; save one sample per row");
   }
-  check_input(!input.bad(), "cannot read line ", collector.line_number);
+  check_argument(!input.bad(), "cannot read line ", collector.line_number);
   csv_fini(&parser, RowCollector::add_cell, RowCollector::end_row, &collector);
   visit_rows();
 }
 
-std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
+/// Parses a finite number with `decimal_mark`, a point or a comma. The other mark, a space or an
+/// apostrophe may separate groups of three digits.
+inline std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
   if (decimal_mark == '.') {
     if (const auto value = parse_plain_number(cell)) return value;
   }
@@ -119,14 +132,16 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
   return parse_plain_number(text += cell);
 }
 
-std::optional<double> parse_number(std::string_view cell) {
+/// The same with a point if possible, and otherwise with a comma.
+inline std::optional<double> parse_number(std::string_view cell) {
   const std::optional<double> value = parse_number(cell, '.');
   return value ? value : parse_number(cell, ',');
 }
 
-bool is_number(const std::string& cell) { return parse_number(cell).has_value(); }
+inline bool is_number(const std::string& cell) { return parse_number(cell).has_value(); }
 
-bool resembles_number(const std::string& cell) {
+/// Whether `cell` is a number, possibly a malformed one such as "12 uV", and not a date or a time.
+inline bool resembles_number(const std::string& cell) {
   if (is_number(cell)) return true;
   const std::size_t first_digit = cell.find_first_of("0123456789");
   const auto is_date_separator = [](char mark) {
@@ -138,10 +153,17 @@ bool resembles_number(const std::string& cell) {
          std::ranges::count_if(cell.substr(first_digit), is_date_separator) < 2;
 }
 
-bool is_missing_value(const std::string& cell) {
+/// Whether `cell` is empty, or a marker of a missing value such as NaN or NA.
+inline bool is_missing_value(const std::string& cell) {
   const std::string text = to_lowercase(cell);
   return text.empty() || text == "nan" || text == "-nan" || text == "na" || text == "n/a" ||
          text == "#n/a" || text == "null";
 }
 
-} // namespace separate
+/// Whether a comment starts in `cell`.
+inline bool starts_comment(const std::string& cell) {
+  return (cell.starts_with('#') && !is_missing_value(cell)) || cell.starts_with('%') ||
+         cell.starts_with("//");
+}
+
+} // namespace nisica::detail

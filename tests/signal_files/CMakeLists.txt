@@ -1,0 +1,3 @@
+if(TARGET nisica::signal_files)
+  nisica_test(signal_files REAL_DATA FILES *.cpp LIBRARIES nisica::signal_files)
+endif()
