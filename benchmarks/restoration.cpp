@@ -36,8 +36,9 @@ void print_restoration_row(const std::string& name, const std::vector<Image>& im
 template <nisica::PatchPrior P>
 void print_restoration_rows(const std::string& name, const P& prior,
                             const std::vector<Image>& images,
-                            const nisica::RestorationOptions& options) {
-  for (const int codes : {15, 25, 50}) {
+                            const nisica::RestorationOptions& options,
+                            const std::vector<int>& noise_levels) {
+  for (const int codes : noise_levels) {
     const auto restore = [&](Image image, nisica::Random& random) {
       for (Index i = 0; i < image.size(); ++i)
         image.data()[i] += static_cast<float>(codes * code_step * random.normal());
@@ -64,8 +65,8 @@ int main(int argc, char** argv) {
     images.emplace_back(nisica::to_gray(std::move(raw.pixels)).plane(0) * float{code_step});
 
   std::puts("| Task | PSNR in dB | Seconds per image |\n|---|---|---|");
-  print_restoration_rows("200 components", mixture, images, {});
-  print_restoration_rows("Symmetrized", symmetrized, images, {.beam_width = 4});
+  print_restoration_rows("200 components", mixture, images, {}, {15, 25, 50});
+  print_restoration_rows("Symmetrized", symmetrized, images, {.stride = 2, .beam_width = 4}, {25});
   print_restoration_row("200 components, half of the pixels missing", images,
                         [&](const Image& image, nisica::Random& random) {
                           Image mask(image.rows(), image.cols());

@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 from timing import THREAD_COUNT, build_program, format_duration, print_header, print_row, run_program, time_call
 
 # The sample count, the dimension and the number of problems.
-SIZES = ((1_000, 2, 40), (3_000, 5, 40), (10_000, 10, 20), (100_000, 10, 10), (1_000_000, 20, 3))
+SIZES = ((1_000, 2, 40), (3_000, 5, 40), (10_000, 10, 20), (100_000, 10, 6), (1_000_000, 20, 2))
 TEST_SAMPLE_COUNT = 20_000
 FIRST_SEED = 5000
 MIN_DIFFERENCE = 0.02  # nats per sample; a wrong partition loses more
