@@ -31,7 +31,7 @@ class ScalpMap {
 public:
   explicit ScalpMap(std::vector<Complex> electrodes) : electrodes_(std::move(electrodes)) {
     for (const Complex electrode : electrodes_)
-      radius_ = std::max(radius_, 1.04 * std::abs(electrode));
+      radius_ = std::max(radius_, std::abs(electrode) + 0.1);
     const Index count = std::ssize(electrodes_);
     nisica::Matrix<double> system = nisica::Matrix<double>::Zero(count + 3, count + 3);
     for (Index i = 0; i < count; ++i) {
@@ -61,8 +61,7 @@ public:
       for (Index col = 0; col < map_size; ++col) bases.col(col) = evaluate_basis(get_point(col));
       const nisica::Matrix<double> values = nisica::detail::multiply_matrices(coefficients, bases);
       for (Index col = 0; col < map_size; ++col) {
-        const double coverage =
-            std::clamp((radius_ - std::abs(get_point(col))) / pixel + 0.5, 0.0, 1.0);
+        const double coverage = measure_coverage(get_point(col), pixel);
         const double ink =
             std::clamp(1.4 - measure_line_distance(get_point(col)) / pixel, 0.0, 0.75);
         for (Index source = 0; nisica::Image & image : images) {
@@ -90,6 +89,17 @@ private:
     }
     basis.tail<3>() << 1, point.real(), point.imag();
     return basis;
+  }
+
+  /// The opacity of the colors. Below the equator they fade with the distance from the electrodes,
+  /// since the spline is then an extrapolation.
+  double measure_coverage(Complex point, double pixel) const {
+    constexpr double fading_distance = 0.35;
+    double distance = 4 * std::max(std::abs(point) - 1, 0.0);
+    for (const Complex electrode : electrodes_)
+      distance = std::min(distance, std::sqrt(std::norm(point - electrode)));
+    return std::clamp((radius_ - std::abs(point)) / pixel + 0.5, 0.0, 1.0) *
+           std::clamp(2 - 2 * distance / fading_distance, 0.0, 1.0);
   }
 
   /// The distance from the head's outline, the nose and the electrodes' dots.

@@ -196,12 +196,20 @@ private:
     const nisica::Matrix<T> samples = copy_columns(indices);
     const nisica::Matrix<T> sources = Fits<T>::compute_sources(
         model_, {samples.data(), samples.rows(), samples.cols()}, options_.thread_count);
-    std::vector<double> deviations;
-    for (const auto& row : sources.rowwise())
-      deviations.push_back(static_cast<double>((row.array() - row.mean()).matrix().norm()) /
-                           std::sqrt(row.size()));
-    std::ranges::sort(deviations);
-    const double median = deviations[deviations.size() / 2];
+    const auto find_median = [](std::vector<double> values) {
+      std::ranges::sort(values);
+      return values[values.size() / 2];
+    };
+    // Medians, so that no outlier counts.
+    std::vector<double> deviations(static_cast<std::size_t>(sources.rows()));
+    for (Index row = 0; row < sources.rows(); ++row) {
+      std::vector<double> values(indices.size());
+      for (Index t = 0; double& value : values) value = std::real(sources(row, t++));
+      const double center = find_median(values);
+      for (double& value : values) value = std::abs(value - center);
+      deviations[row] = find_median(std::move(values));
+    }
+    const double median = find_median(deviations);
     check_input(median == 0 || (median < max_factor && median > 1 / max_factor),
                 "--model: the sources' deviation, ", median, ", must be within a factor of ",
                 max_factor,

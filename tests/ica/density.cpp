@@ -122,6 +122,21 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("one outlier costs ICA densities neither their regimes nor their convergence") {
+  for (std::int64_t seed = 0; seed < 3; ++seed) {
+    Regimes regimes(4, 1000, 12, seed);
+    regimes.x.col(50).setConstant(1e4);
+    const IcaMixture mixture =
+        IcaMixture::fit(regimes.x, {.component_count = 3, .block_size = 100});
+    for (const double weight : mixture.weights())
+      CHECK(weight == doctest::Approx(1.0 / 3).epsilon(0.03));
+    Matrix<double> x = regimes.x.leftCols(1000);
+    x.col(50) *= 10;
+    const auto density = IcaDensity<>::fit(x);
+    CHECK(std::abs(density.refit(x).log_density(x).mean() - density.log_density(x).mean()) < 0.1);
+  }
+}
+
 TEST_CASE("a mixture of ICA models stays finite on silence, and takes other marginals") {
   Regimes regimes(3, 6000, 3, 4);
   const auto parametric =

@@ -106,6 +106,13 @@ TEST_CASE("estimate_noise_deviation ignores edges, padding and saturation") {
     noisy.plane(0) = noisy.plane(0).cwiseMin(50);
     CHECK(std::abs(estimate_noise_deviation(noisy) / expected - 1) < 0.12);
   }
+  // Black padding, spread over one code as by `preprocess`.
+  Image padded = add_image_noise(draw_disks(150, 200, 1, 4), 0.05);
+  Random random(0);
+  const float black = padded.plane(0).minCoeff();
+  for (Index i = 0; i < 40 * padded.cols(); ++i)
+    padded.data()[i] = black + static_cast<float>(random.uniform() / 256);
+  CHECK(std::abs(estimate_noise_deviation(padded) / 0.051 - 1) < 0.06);
   CHECK(estimate_noise_deviation(Image(Matrix<float>::Ones(9, 9))) == 0);
   CHECK_THROWS_INVALID_INPUT(estimate_noise_deviation(Image(Matrix<float>::Ones(7, 9))), "8 x 8");
 }

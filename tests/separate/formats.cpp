@@ -317,9 +317,9 @@ TEST_CASE_FIXTURE(
 TEST_CASE_FIXTURE(MixedRecording, "channel names stay text in the page and the figures") {
   const support::ProgramRun run(PROGRAM, {write_csv("<b>'`ls`\xE9,5%f_@x"), "--remove", "0"});
   REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
-  CHECK(run.read_page().find("&lt;b&gt;'`ls`\uFFFD") != std::string::npos);
+  CHECK(run.read_page().find("&lt;b&gt;'`ls`\u00E9") != std::string::npos);
   const std::string figure = support::read_file(run.get_output_directory() / "figures/signals.svg");
-  CHECK(figure.find("'`ls`\uFFFD") != std::string::npos);
+  CHECK(figure.find("'`ls`\u00E9") != std::string::npos);
   CHECK(figure.find("5%f_@x") != std::string::npos);
   CHECK(exists(run.get_output_directory() / "cleaned.csv"));
 }

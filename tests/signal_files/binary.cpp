@@ -1,6 +1,7 @@
 // EDF, BDF, BrainVision, MAT and .npy files that these tests assemble themselves.
 #include <nisica/core/random.hpp>
 #include <nisica/io/signal_files.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <support/checks.hpp>
 #include <support/files.hpp>
@@ -138,7 +139,7 @@ TEST_CASE_FIXTURE(support::TemporaryDirectory,
   const Matrix<double> integers = draw_integers(2, 5000);
   for (const bool is_vectorized : {false, true}) {
     const Eigen::MatrixX<std::int16_t> stored =
-        (is_vectorized ? integers.transpose().eval() : integers).cast<std::int16_t>();
+        (is_vectorized ? Matrix<double>(integers.transpose()) : integers).cast<std::int16_t>();
     write_file("x.eeg", std::string(reinterpret_cast<const char*>(stored.data()), 20000));
     write_file("x.vmrk",
                "[Common Infos]\r\nDataFile=x.eeg\r\n[Marker Infos]\r\nMk1=Stimulus,S 1,40,1,0\r\n");
@@ -198,7 +199,7 @@ std::filesystem::path write_variable(const std::filesystem::path& path, mat_ft v
                                      matvar_t* variable) {
   const detail::MatioFile file(Mat_CreateVer(path.c_str(), nullptr, version), Mat_Close);
   Mat_VarWrite(file.get(), detail::MatioVariable(variable, Mat_VarFree).get(),
-               MAT_COMPRESSION_ZLIB);
+               MAT_COMPRESSION_NONE);
   return path;
 }
 

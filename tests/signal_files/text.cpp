@@ -130,12 +130,12 @@ TEST_CASE("ambiguous or malformed text is rejected with its cause") {
 TEST_CASE("a copy of text keeps its rows and dialect, and has formulas as text") {
   const support::TemporaryDirectory directory;
   auto recording = nisica::read_recording(directory.write_file(
-      "in.csv", "Title\nnote;=1+1;\"@a\"\"b\"\n-x;0,5;-2\n# pause\n+y;1;3\nz;2;0,25\n"));
+      "in.csv", "Title\nnote;=1+1;\"@a\"\"b\"\n-x;0,5;-2\n# pause\n+y;1;3\nz;2;0,25\nz;7;1\n"));
   recording.select_channels({1});
   std::get<nisica::Matrix<double>>(recording.values) *= 0.5;
   nisica::write_recording(directory / "out.csv", recording);
   CHECK(support::read_file(directory / "out.csv") ==
-        "Title\nnote;'=1+1;\"'@a\"\"b\"\n'-x;0,5;-1\n# pause\n'+y;1;1,5\nz;2;0,125\n");
+        "Title\nnote;'=1+1;\"'@a\"\"b\"\n'-x;0,5;-1\n# pause\n'+y;1;1,5\nz;2;0,125\nz;7;0,5\n");
 }
 
 TEST_CASE("a counter or a clock is excluded by its values, in any column and under any name") {

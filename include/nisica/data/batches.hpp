@@ -21,27 +21,34 @@ TileSource<S> slice_tiles(TileSource<S> tiles, Index first, Index max_count) {
   return tiles;
 }
 
-/// Mini-batch `batch_index` modulo `batch_count`: one run from each stratum of `batch_count`
-/// consecutive runs of `run_length` samples, a multiple of tile_width. Every run is in exactly one
-/// mini-batch. Each stratum has a random phase, so that a period in the data does not coincide with
-/// the stride.
+/// Mini-batch `index` modulo `count`: one run from each stratum of `count` consecutive runs of
+/// `run_length` samples, a multiple of tile_width. Every run is in exactly one mini-batch. Each
+/// stratum has a random phase, so that a period in the data does not coincide with the stride.
+struct MiniBatch {
+  Index index;
+  Index count;
+  std::int64_t seed;
+  Index run_length = tile_width;
+
+  /// The index in the data of this mini-batch's sample `sample`.
+  Index get_source_index(Index sample) const {
+    const Index stratum = sample / run_length;
+    const Index phase = Random(seed, stratum).below(count);
+    return (stratum * count + (index + phase) % count) * run_length + sample % run_length;
+  }
+};
+
 template <DataScalar S>
-TileSource<S> select_mini_batch(TileSource<S> tiles, Index batch_index, Index batch_count,
-                                std::int64_t seed, Index run_length = tile_width) {
-  if (batch_count == 1) return tiles;
-  const auto get_first_sample = [=](Index stratum) {
-    const Index phase = Random(seed, stratum).below(batch_count);
-    return (stratum * batch_count + (batch_index + phase) % batch_count) * run_length;
-  };
-  const Index full_stratum_count = tiles.sample_count / (batch_count * run_length);
+TileSource<S> select_mini_batch(TileSource<S> tiles, MiniBatch batch) {
+  if (batch.count == 1) return tiles;
+  const Index full_count = tiles.sample_count / (batch.count * batch.run_length) * batch.run_length;
   tiles.sample_count =
-      full_stratum_count * run_length +
-      std::clamp<Index>(tiles.sample_count - get_first_sample(full_stratum_count), 0, run_length);
+      full_count + std::clamp<Index>(tiles.sample_count - batch.get_source_index(full_count), 0,
+                                     batch.run_length);
   tiles.effective_count = 0;
-  tiles.make_reader = [=, make_reader = std::move(tiles.make_reader)] {
-    return [=, read = make_reader()](Index first) {
-      return read(get_first_sample(first / run_length) + first % run_length);
-    };
+  tiles.make_reader = [batch, make_reader = std::move(tiles.make_reader)] {
+    return
+        [batch, read = make_reader()](Index first) { return read(batch.get_source_index(first)); };
   };
   return tiles;
 }

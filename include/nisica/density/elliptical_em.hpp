@@ -147,9 +147,8 @@ private:
   }
 
   EllipticalSums compute_sums(const State& state, Index batch_index) const {
-    const BlockLayout layout = make_block_layout(options_, batch_count_);
-    const TileSource<T> batch =
-        select_mini_batch(tiles_, batch_index, batch_count_, options_.seed, layout.run_length);
+    const MiniBatch selection = make_mini_batch(options_, batch_index, batch_count_);
+    const TileSource<T> batch = select_mini_batch(tiles_, selection);
     Index statistic_count = 0;
     for (const Parameters& component : state.components)
       statistic_count = std::max(statistic_count, component.profile.get_statistic_count());
@@ -165,10 +164,13 @@ private:
                                  batch_count_ > 1 ? 1e-3 : 1e-5);
     std::optional<BlockPosterior<T>> blocks;
     if (is_pooled) {
-      blocks.emplace(context_, batch, layout, state.weights, evaluator.get_cost(), [&] {
-        return
-            [&](Tile<T> x, TilePosterior<T>& terms) { return evaluator.compute_terms(x, terms); };
-      });
+      blocks.emplace(context_, batch,
+                     BlockLayout(selection, batch.sample_count, options_.block_size), state.weights,
+                     evaluator.get_cost(), [&] {
+                       return [&](Tile<T> x, TilePosterior<T>& terms) {
+                         return evaluator.compute_terms(x, terms);
+                       };
+                     });
     }
     return reduce_tiles(context_, batch, 3 * evaluator.get_cost(),
                         [&] {

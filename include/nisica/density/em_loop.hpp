@@ -49,10 +49,9 @@ inline double get_step_size(const MixtureOptions& options, Index batch_count, in
   return 0.015 + 0.8 * remainder * remainder;
 }
 
-/// A mini-batch consists of runs of whole tiles, and no block spans two runs.
-inline BlockLayout make_block_layout(const MixtureOptions& options, Index batch_count) {
-  if (batch_count == 1) return {options.block_size};
-  return {options.block_size, round_up(options.block_size, tile_width)};
+/// Its runs are about as long as a block.
+inline MiniBatch make_mini_batch(const MixtureOptions& options, Index index, Index count) {
+  return {index, count, options.seed, round_up(options.block_size, tile_width)};
 }
 
 /// What run_em needs to know of a fit.

@@ -127,8 +127,8 @@ private:
     check_argument(n <= max_channel_count, name, ": the channel count, ", n, ", must be at most ",
                    max_channel_count, "; if x has one sample per row, transpose it");
     check_argument(sample_count >= options.component_count * (n + 1), name, ": the sample count, ",
-                   sample_count, ", must be at least ", n + 1, " for each of ",
-                   options.component_count, " components",
+                   sample_count, ", must be at least ", n + 1,
+                   " per component, of which there are ", options.component_count,
                    n > source.cols() ? "; if x has one sample per row, transpose it" : "");
     check_finite_source(context, source);
     Matrix<S> drawn = draw_subsample(

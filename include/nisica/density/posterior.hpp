@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nisica/core/memory.hpp>
+#include <nisica/data/batches.hpp>
 #include <nisica/data/tile_loops.hpp>
 #include <nisica/density/columns.hpp>
 #include <nisica/simd/math.hpp>
@@ -12,6 +13,8 @@
 #include <limits>
 #include <numeric>
 #include <span>
+#include <utility>
+#include <vector>
 
 namespace nisica::detail {
 
@@ -68,36 +71,35 @@ struct TilePosterior {
   }
 };
 
-/// Divides samples into consecutive runs, and each run into blocks. A run's last block may be
-/// shorter.
-struct BlockLayout {
-  Index block_size = 1;
-  Index run_length = std::numeric_limits<Index>::max() / 2;
-
-  Index get_block(Index sample) const {
-    return sample / run_length * ceil_divide(run_length, block_size) +
-           sample % run_length / block_size;
+/// The blocks of the data, as far as they lie in one mini-batch. One that spans two runs is split.
+class BlockLayout {
+public:
+  BlockLayout(MiniBatch batch, Index sample_count, Index block_size) {
+    for (Index first = 0; first < sample_count;) {
+      starts_.push_back(first);
+      const Index length = block_size - batch.get_source_index(first) % block_size;
+      first +=
+          batch.count == 1 ? length : std::min(length, batch.run_length - first % batch.run_length);
+    }
+    starts_.push_back(sample_count);
   }
 
-  Index count_blocks(Index sample_count) const {
-    return sample_count == 0 ? 0 : get_block(sample_count - 1) + 1;
-  }
-
-  /// The first sample after the block of `sample`.
-  Index find_block_end(Index sample) const {
-    const Index position = sample % run_length;
-    return sample + std::min(block_size - position % block_size, run_length - position);
-  }
+  Index get_block_count() const { return std::ssize(starts_) - 1; }
+  Index get_first_sample(Index block) const { return starts_.data()[block]; }
 
   /// Calls `visit(block, begin, end)` for each block's part of the `count` samples from `first` on.
   /// `begin` and `end` are relative to `first`.
   template <std::invocable<Index, Index, Index> Visit>
   void visit_blocks(Index first, Index count, const Visit& visit) const {
-    for (Index begin = 0, end = 0; begin < count; begin = end) {
-      end = std::min(count, find_block_end(first + begin) - first);
-      visit(get_block(first + begin), begin, end);
+    Index block = std::upper_bound(starts_.begin(), starts_.end(), first) - starts_.begin() - 1;
+    for (Index begin = 0, end = 0; begin < count; begin = end, ++block) {
+      end = std::min(count, get_first_sample(block + 1) - first);
+      visit(block, begin, end);
     }
   }
+
+private:
+  std::vector<Index> starts_;
 };
 
 /// Replaces each column of `terms` (components x blocks), the blocks' log-likelihoods, by the
@@ -126,16 +128,16 @@ public:
   template <std::invocable MakeEvaluator>
   BlockPosterior(const ExecutionContext& context, const TileSource<T>& tiles, BlockLayout layout,
                  std::span<const double> weights, Index cost, const MakeEvaluator& make_evaluator)
-      : layout_(layout) {
+      : layout_(std::move(layout)) {
     const Index count = std::ssize(weights);
-    const Index block_count = layout.count_blocks(tiles.sample_count);
+    const Index block_count = layout_.get_block_count();
     // Each part of a block within a tile has its own column, so no sum depends on the threads.
     Matrix<double> parts(count, block_count + tiles.sample_count / tile_width);
     map_tiles(context, tiles, cost, [&] {
       return [&, evaluate = make_evaluator(),
               posterior = TilePosterior<T>(count)](Tile<T> x, Index first) mutable {
         const double offset = evaluate(x, posterior);
-        layout.visit_blocks(first, x.samples(), [&](Index block, Index begin, Index end) {
+        layout_.visit_blocks(first, x.samples(), [&](Index block, Index begin, Index end) {
           for (Index k = 0; k < count; ++k) {
             parts(k, block + first / tile_width) =
                 std::accumulate(posterior.get_terms(k) + begin, posterior.get_terms(k) + end,
@@ -145,11 +147,10 @@ public:
       };
     });
     probabilities_ = make_zero_matrix<double>(count, block_count);
-    for (Index block = 0, first = 0; block < block_count; ++block) {
-      const Index last = std::min(layout.find_block_end(first), tiles.sample_count);
-      for (Index tile = first / tile_width; tile <= (last - 1) / tile_width; ++tile)
+    for (Index block = 0; block < block_count; ++block) {
+      const Index last_tile = (layout_.get_first_sample(block + 1) - 1) / tile_width;
+      for (Index tile = layout_.get_first_sample(block) / tile_width; tile <= last_tile; ++tile)
         add_multiple(get_column(probabilities_, block), 1, &parts(0, block + tile));
-      first = last;
     }
     log_densities_ = normalize_block_terms(probabilities_, weights);
   }
@@ -167,7 +168,7 @@ public:
                   static_cast<T>(probability > 1e-20 ? probability / maximum : 0));
       }
       std::fill_n(posterior.normalizers.begin() + begin, end - begin, static_cast<T>(maximum));
-      if (first + begin == 0 || layout_.get_block(first + begin - 1) != block)
+      if (first + begin == layout_.get_first_sample(block))
         posterior.log_densities.data()[begin] = log_densities_(block);
     });
   }

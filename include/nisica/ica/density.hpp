@@ -41,8 +41,8 @@ public:
   }
 
   /// Fits all parameters to all samples of `x` (n x N) by maximum likelihood. The outputs have a
-  /// mean of 0 and a variance of 1. Throws InvalidInput if `x` is not finite, or if its covariance
-  /// is singular.
+  /// mean of 0 and a variance of 1, if clipped at 30. Throws InvalidInput if `x` is not finite, or
+  /// if its covariance is singular.
   template <detail::RealData X>
   static IcaDensity fit(const X& x, const IcaDensityOptions& options = {}) {
     return run_fit("IcaDensity::fit", x, std::nullopt, options, nullptr);

@@ -35,11 +35,12 @@ public:
 
   Image() = default;
 
-  /// Allocates uninitialized pixels. Throws InvalidInput unless every extent is positive and
+  /// Allocates pixels of value 0. Throws InvalidInput unless every extent is positive and
   /// rows × cols × channels is at most 2²⁹.
   Image(Index rows, Index cols, Index channels = 1) : rows_(rows), cols_(cols) {
     detail::check_image_size(rows, cols, channels);
     values_ = detail::allocate_matrix<float>(rows * cols, channels);
+    values_.setZero();
   }
 
   /// Copies `pixels` (rows × cols) into a one-channel image. Throws as the constructor above.

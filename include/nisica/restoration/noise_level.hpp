@@ -25,9 +25,14 @@ inline Matrix<double> make_cosine_transform(Index n) {
 
 /// Returns at most 50,000 evenly spaced patches of single channels. It omits those that have lost
 /// noise: to padding if an edge is constant, or to saturation if two values are at the image's
-/// limit.
-NISICA_LAZY Matrix<double> select_noisy_patches(const Image& image, Index side) {
+/// limit. That is within `margin_fraction` of its range.
+NISICA_LAZY Matrix<double> select_noisy_patches(const Image& image, Index side,
+                                                double margin_fraction) {
   const auto [low, high] = std::minmax_element(image.data(), image.data() + image.size());
+  const double margin = (*high - *low) * margin_fraction;
+  const auto is_at_limit = [&, minimum = *low, maximum = *high](double value) {
+    return value <= minimum + margin || value >= maximum - margin;
+  };
   const PatchGrid<double> grid(image, {.height = side});
   const Index area = side * side;
   const Index position_count = std::min(grid.cols(), ceil_divide(50'000, image.channels()));
@@ -46,8 +51,7 @@ NISICA_LAZY Matrix<double> select_noisy_patches(const Image& image, Index side) 
   for (Index j = 0; j < position_count; ++j) {
     grid.read(j * grid.cols() / position_count, patch);
     for (const double* first = patch.data(); first != patch.data() + patch.size(); first += area) {
-      if (!has_constant_edge(first) && std::count(first, first + area, *low) < 2 &&
-          std::count(first, first + area, *high) < 2)
+      if (!has_constant_edge(first) && std::count_if(first, first + area, is_at_limit) < 2)
         std::copy_n(first, area, &patches(0, count++));
     }
   }
@@ -72,7 +76,12 @@ NISICA_LAZY double estimate_noise_deviation(const Image& image) {
   const auto get_entry = [&](Index k, Index i) {
     return cosines(k / side, i / side) * cosines(k % side, i % side);
   };
-  const Matrix<double> patches = detail::select_noisy_patches(image, side);
+  // `preprocess` spreads a saturated value over one code, of at least 8 bits. In a dark image with
+  // a few bright pixels, though, all the background is as close to the limit.
+  Matrix<double> patches = detail::select_noisy_patches(image, side, 1.0 / 200);
+  if (const Matrix<double> all = detail::select_noisy_patches(image, side, 0);
+      10 * patches.cols() < all.cols())
+    patches = all;
   if (patches.cols() == 0) return 0;
   const Matrix<double> spectra = detail::multiply_matrices(
       detail::make_matrix<double>(side * side, side * side, get_entry), patches);

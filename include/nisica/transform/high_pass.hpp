@@ -94,22 +94,40 @@ private:
     const double b0 = 1 / (1 + std::numbers::sqrt2 * k + k * k);
     const double a1 = 2 * (k * k - 1) * b0;
     const double a2 = (1 - std::numbers::sqrt2 * k + k * k) * b0;
-    // Subtracting the first sample starts the forward pass in its steady state.
-    std::vector<S> offsets(x.data(), x.data() + x.rows());
+    const auto row_count = static_cast<std::size_t>(x.rows());
     for (const bool is_backward : {false, true}) {
-      std::vector<S> first_state(offsets.size());
-      std::vector<S> second_state(offsets.size());
+      const auto get_sample = [&](Index step) {
+        return x.data() + (is_backward ? x.cols() - 1 - step : step) * x.outerStride();
+      };
+      // The filter removes any straight line. Subtracting the one that fits the first period of the
+      // cutoff starts it in its steady state, even under a steep drift.
+      const auto length =
+          static_cast<Index>(std::min(static_cast<double>(x.cols()), 1 / frequency_));
+      const double center = static_cast<double>(length - 1) / 2;
+      const double spread = std::max(static_cast<double>(length) * center * (center + 1) / 3, 0.5);
+      std::vector<S> means(row_count);
+      std::vector<S> slopes(row_count);
+      for (Index step = 0; step < length; ++step) {
+        for (std::size_t i = 0; i < row_count; ++i) {
+          const S value = S(get_sample(step)[i]) - S(get_sample(0)[i]);
+          means[i] += value / static_cast<double>(length);
+          slopes[i] += value * ((static_cast<double>(step) - center) / spread);
+        }
+      }
+      for (std::size_t i = 0; i < row_count; ++i) means[i] += S(get_sample(0)[i]);
+      std::vector<S> first_state(row_count);
+      std::vector<S> second_state(row_count);
       for (Index step = 0; step < x.cols(); ++step) {
-        T* const sample = x.data() + (is_backward ? x.cols() - 1 - step : step) * x.outerStride();
-        for (std::size_t i = 0; i < offsets.size(); ++i) {
-          const S input = b0 * (S(sample[i]) - offsets[i]);
+        T* const sample = get_sample(step);
+        for (std::size_t i = 0; i < row_count; ++i) {
+          const S input =
+              b0 * (S(sample[i]) - means[i] - slopes[i] * (static_cast<double>(step) - center));
           const S output = input + first_state[i];
           first_state[i] = second_state[i] - 2.0 * input - a1 * output;
           second_state[i] = input - a2 * output;
           sample[i] = static_cast<T>(output);
         }
       }
-      std::fill(offsets.begin(), offsets.end(), S{});
     }
   }
 

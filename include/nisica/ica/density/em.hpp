@@ -27,8 +27,7 @@ public:
   IcaMixtureEm(const ExecutionContext& context, const MixtureData<double>& data,
                const MixtureOptions& options)
       : context_(context), data_(data), options_(options), n_(data.source.rows()),
-        batch_count_(data.count_mini_batches(context, options)),
-        layout_(make_block_layout(options, batch_count_)), white_(data.fit_gaussian(context)),
+        batch_count_(data.count_mini_batches(context, options)), white_(data.fit_gaussian(context)),
         coloring_(solve_lower_triangular(white_.whitening, make_identity<double>(n_))),
         tiles_(round_tiles(multiply_tiles(
             white_.whitening, data.source.get_tiles(white_.mean, make_constant_vector(n_, 1))))) {
@@ -86,8 +85,17 @@ public:
                             ? run_elliptical_em<StudentTProfile, T>(context_, data_, coarse)
                             : run_elliptical_em<StudentTProfile, double>(
                                   local, {local, AnySource(x), std::nullopt, coarse}, coarse);
-    return run(static_cast<int>(starts.size()),
-               [&](int index) { return initialize(local, starts.data()[index], x); });
+    // Pooled responsibilities are nearly 0 or 1, and so keep a wrong partition. A fit without
+    // pooling provides a start that does not depend on the covariances.
+    const int first = options_.block_size > 1 ? 1 : 0;
+    return run(first + static_cast<int>(starts.size()), [&](int index) {
+      if (index >= first) return initialize(local, starts.data()[index - first], x);
+      MixtureOptions unpooled = coarse;
+      unpooled.block_size = unpooled.start_count = 1;
+      State state = IcaMixtureEm(context_, data_, unpooled).template run_from_scratch<T>();
+      state.report = {};
+      return state;
+    });
   }
 
 private:
@@ -136,14 +144,14 @@ private:
 
   double iterate(State& state) const {
     const int iteration = state.report.iterations;
-    TileSource<float> batch;
+    MiniBatch selection = make_mini_batch(options_, iteration, batch_count_);
     // A mini-batch is empty if there are fewer runs than mini-batches.
-    for (Index skipped = 0; count_on_all_ranks(context_, batch.sample_count) == 0; ++skipped)
-      batch = select_mini_batch(tiles_, iteration + skipped, batch_count_, options_.seed,
-                                layout_.run_length);
+    while (count_on_all_ranks(context_, select_mini_batch(tiles_, selection).sample_count) == 0)
+      ++selection.index;
+    const TileSource<float> batch = select_mini_batch(tiles_, selection);
     Matrix<float> responsibilities =
         allocate_matrix<float>(round_up(batch.sample_count, tile_width), options_.component_count);
-    const IcaMixtureSums sums = compute_expectations(state, batch, responsibilities);
+    const IcaMixtureSums sums = compute_expectations(state, selection, batch, responsibilities);
     if (!std::isfinite(sums.log_likelihood)) return -sums.log_likelihood;
 
     const double total_weight = compute_sum(sums.weights);
@@ -171,19 +179,22 @@ private:
     return -sums.log_likelihood / total_weight - log_determinant;
   }
 
-  IcaMixtureSums compute_expectations(const State& state, const TileSource<float>& batch,
+  IcaMixtureSums compute_expectations(const State& state, MiniBatch selection,
+                                      const TileSource<float>& batch,
                                       Matrix<float>& responsibilities) const {
     const PackedIcaModels<M> models(state.components);
     std::optional<BlockPosterior<float>> blocks;
     if (options_.block_size > 1) {
-      blocks.emplace(context_, batch, layout_, state.weights, models.get_cost(), [&] {
-        return [outputs = typename PackedIcaModels<M>::Outputs(models)](
-                   Tile<float> z, TilePosterior<float>& posterior) mutable {
-          for (Index k = 0; k < posterior.component_count; ++k)
-            outputs.compute_terms(k, outputs.compute_outputs(k, z), 0, posterior.get_terms(k));
-          return 0.0;
-        };
-      });
+      blocks.emplace(
+          context_, batch, BlockLayout(selection, batch.sample_count, options_.block_size),
+          state.weights, models.get_cost(), [&] {
+            return [outputs = typename PackedIcaModels<M>::Outputs(models)](
+                       Tile<float> z, TilePosterior<float>& posterior) mutable {
+              for (Index k = 0; k < posterior.component_count; ++k)
+                outputs.compute_terms(k, outputs.compute_outputs(k, z), 0, posterior.get_terms(k));
+              return 0.0;
+            };
+          });
     }
     return reduce_tiles(context_, batch, models.get_cost(),
                         [&] {
@@ -259,7 +270,6 @@ private:
   const MixtureOptions& options_;
   Index n_;
   Index batch_count_;
-  BlockLayout layout_;
   /// z = white_.whitening (x − white_.mean), and coloring_ is the inverse.
   EllipticalParameters<GaussianProfile> white_;
   Matrix<double> coloring_;

@@ -180,15 +180,17 @@ public:
   }
 
 private:
-  /// Adds each row's Σ r value² to `squares`, and Σ r value to `totals`, unless that is null.
-  static void add_powers(Tile<float> values, double* totals, double* squares) {
+  /// Adds each row's Σ r value² to `squares`, and Σ r value to `totals`, unless that is null. The
+  /// values are clipped at ±`limit`.
+  static void add_powers(Tile<float> values, double limit, double* totals, double* squares) {
     const auto add_rows = [=]<class Target>(Tile<float, Target> y) {
       for (Index row = 0; row < y.rows(); ++row) {
         Batch<float, Target> total = 0;
         Batch<float, Target> square = 0;
         for (Index index = 0; index < y.samples(); index += y.step) {
-          total += y.weight(index) * y.load(row, index);
-          square += y.weight(index) * norm(y.load(row, index));
+          const auto value = at_least(at_most(y.load(row, index), limit), -limit);
+          total += y.weight(index) * value;
+          square += y.weight(index) * norm(value);
         }
         if (totals != nullptr) totals[row] += total.sum();
         squares[row] += square.sum();
@@ -199,10 +201,13 @@ private:
 
   void add_outputs(Index k, Tile<float> y) {
     sums_.weights(k) += std::accumulate(y.get_weights(), y.get_weights() + y.samples(), 0.0);
-    add_powers(y, &sums_.outputs(0, k), &sums_.squared_outputs(0, k));
+    // In deviations. An outlier that set the scale would leave the others below a marginal's
+    // resolution.
+    constexpr double max_output = 30;
+    add_powers(y, max_output, &sums_.outputs(0, k), &sums_.squared_outputs(0, k));
     outer_products_.data()[k].pack_operand(y);
     models_.get_likelihood(k).template evaluate<score_only>(y, discarded_);
-    add_powers(y, nullptr, &sums_.squared_scores(0, k));
+    add_powers(y, infinity, nullptr, &sums_.squared_scores(0, k));
     apply_weights(y, y);
     outer_products_.data()[k].accumulate(y);
   }

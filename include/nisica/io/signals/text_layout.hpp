@@ -234,6 +234,7 @@ inline void read_header(TextRows preamble, TextRows samples, TextLayout& layout)
     const bool is_setting =
         std::set(candidate->cells.begin() + 1, candidate->cells.end()).size() == 1 &&
         candidate->cells.size() > 2;
+    if (is_setting && is_number(candidate->cells[1])) continue;
     if (!header || !is_setting) header = candidate;
     if (!is_setting) break;
   }

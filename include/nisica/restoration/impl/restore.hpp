@@ -48,7 +48,8 @@ inline void check_units(const char* function_name, const ValueMoments& image,
   check_argument(image.deviation <= 50 * *percentile && image.root_mean_square >= *percentile / 20,
                  function_name, ": the image has a root mean square of ", image.root_mean_square,
                  ", and must be in the units of the prior, whose adjacent values differ by about ",
-                 *percentile, "; preprocess it as the prior's training images");
+                 *percentile,
+                 "; preprocess it as the prior's training images, and inpaint any extreme pixels");
 }
 
 /// Half-quadratic splitting alternates between denoising the patches and returning a fraction of
@@ -72,9 +73,10 @@ NISICA_LAZY_DEFINITION Image denoise_image(const Image& noisy, const AnyPrior& p
   const PatchFilter<float> filter("denoise", noisy, prior, options);
   Image estimate = noisy;
   const ValueMoments moments = compute_value_moments(noisy);
-  // Smaller noise is below the resolution of the values.
-  if (deviation <= 1e-7 * moments.root_mean_square || moments.deviation == 0) return estimate;
+  if (deviation == 0 || moments.deviation == 0) return estimate;
   check_units("denoise", moments, prior);
+  // Smaller noise is below the resolution of the values.
+  if (deviation <= 1e-7 * moments.root_mean_square) return estimate;
   for (Index round = 0; const auto [relative_deviation, noisy_fraction] : denoising_rounds) {
     estimate = filter.apply(estimate, deviation * relative_deviation, round++,
                             [](const PatchPosition& /*position*/) { return true; });
@@ -91,8 +93,8 @@ NISICA_LAZY_DEFINITION Image inpaint_image(const Image& image, const Image& mask
   check_argument(mask.rows() == image.rows() && mask.cols() == image.cols() &&
                      (mask.channels() == 1 || mask.channels() == image.channels()),
                  "inpaint: mask is ", mask.rows(), " x ", mask.cols(), " x ", mask.channels(),
-                 ", and must be ", image.rows(), " x ", image.cols(), " with 1 or ",
-                 image.channels(), " channels");
+                 ", and must be ", image.rows(), " x ", image.cols(),
+                 " with one channel or the image's ", image.channels());
   const auto for_each_missing_value = [&](const auto& function) {
     for (Index first = 0; first < image.size(); first += mask.size()) {
       for (Index i = 0; i < mask.size(); ++i) {
@@ -108,7 +110,7 @@ NISICA_LAZY_DEFINITION Image inpaint_image(const Image& image, const Image& mask
     interpolate_missing_values(estimate, channel);
     check_argument(!std::isnan(estimate(0, 0, channel)),
                    "inpaint: mask must be zero at some pixel ", "of channel ", channel,
-                   "; it is nonzero where a value is missing");
+                   "; it is nonzero where a value is missing, and so must not be preprocessed");
   }
   const PatchFilter<float> filter("inpaint", image, prior, options);
   const auto has_missing_value = [&](const PatchPosition& position) {
