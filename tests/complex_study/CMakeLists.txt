@@ -1,7 +1,7 @@
 if(NISICA_EXAMPLES)
   find_package(nlohmann_json REQUIRED)
   set(study_directory ${PROJECT_SOURCE_DIR}/examples/complex_study)
-  nisica_test(complex_study REAL_DATA
+  nisica_test(complex_study
               FILES *.cpp ${study_directory}/artifacts.cpp ${study_directory}/periodic_component.cpp
               LIBRARIES nlohmann_json::nlohmann_json)
   target_include_directories(test_complex_study PRIVATE ${PROJECT_SOURCE_DIR}/examples)

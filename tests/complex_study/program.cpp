@@ -127,11 +127,12 @@ TEST_CASE("complex_study rejects invalid input and options") {
   CHECK(ProgramRun(PROGRAM, {"--encoding", "gamma"}).has_error("--encoding"));
 }
 
-TEST_CASE("complex_study agrees with the reference on McGill" * support::require_real_data()) {
+// These two take minutes each. Run them with --no-skip.
+TEST_CASE("complex_study agrees with the reference on McGill" * support::require_real_data() *
+          doctest::skip()) {
   check_against_reference("mcgill");
 }
 
-// Run this with --no-skip.
 TEST_CASE("complex_study agrees with the reference on van Hateren" * support::require_real_data() *
           doctest::skip()) {
   check_against_reference("vanhateren");

@@ -128,8 +128,9 @@ TEST_CASE("the mini-batches partition the samples") {
         1, sample_count, [](Index /*row*/, Index column) { return static_cast<double>(column); });
     Vector<double> counts = Vector<double>::Zero(sample_count);
     for (Index batch_index = 0; batch_index < 3; ++batch_index) {
-      const Matrix<double> batch = detail::collect_tiles(
-          context, detail::select_mini_batch(detail::AnySource(x).get_tiles(), batch_index, 3, 1));
+      const Matrix<double> batch =
+          detail::collect_tiles(context, detail::select_mini_batch(detail::AnySource(x).get_tiles(),
+                                                                   {batch_index, 3, 1}));
       for (Index j = 0; j < batch.cols(); ++j) ++counts(static_cast<Index>(batch(0, j)));
     }
     CHECK(counts == Vector<double>::Ones(sample_count));
@@ -209,7 +210,8 @@ TEST_CASE("a mixture's callback cancels the fit, and invalid arguments throw Inv
   CHECK(report.evaluations == 18);
 
   CHECK_THROWS_INVALID_INPUT(StudentMixture::fit(x, {}), "component_count = 0");
-  CHECK_THROWS_INVALID_INPUT(StudentMixture::fit(x, {.component_count = 201}), "at least 3 for");
+  CHECK_THROWS_INVALID_INPUT(StudentMixture::fit(x, {.component_count = 201}),
+                             "at least 3 per component");
   CHECK_THROWS_INVALID_INPUT(model.refit(x, {.component_count = 3}), "the mixture's, 2");
   CHECK_THROWS_INVALID_INPUT(model.refit(Random().gaussian(3, 99)), "must have 2 rows");
   CHECK_THROWS_INVALID_INPUT(StudentMixture(model.components(), {1.5, -0.5}), "nonnegative");
