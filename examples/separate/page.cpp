@@ -208,6 +208,7 @@ void add_instantaneous_sections(Page& page, const Separation& separation, const 
   const TraceRows source_rows{"Source", get_channel_labels(std::vector<Channel>(source_count))};
 
   std::vector<std::string> captions;
+  captions.reserve(static_cast<std::size_t>(source_count));
   for (Index source = 0; source < std::min(source_count, max_source_figure_count); ++source)
     captions.push_back(concatenate_text(
         source, ": ", format_general(100 * separation.explained_variance(source), 2), '%'));

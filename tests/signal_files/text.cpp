@@ -144,7 +144,8 @@ TEST_CASE("a counter or a clock is excluded by its values, in any column and und
   };
   check_table(make_table("a,b,c,d\n", ',', add_counter), "abc", "column 4 ('d'), a sample index");
   const auto add_clock = [](int t, const std::string& cells) {
-    return concatenate_text(cells, ',', 4 * t + nisica::Random(t).below(20), ',', t / 12 * 48);
+    return concatenate_text(cells, ',', nisica::Index{4} * t + nisica::Random(t).below(20), ',',
+                            t / 12 * 48);
   };
   const std::string text = make_table("a,b,c,d (ms),e\n", ',', add_clock);
   check_table(text, "abc", "column 5 ('e'), the time");

@@ -120,7 +120,8 @@ private:
     const T step = add_neighbor();
     const auto grow_to = [&](Index other_count, T distance) {
       other_count = std::min(other_count, ceil_divide((count - tied_count) * max_percentile, 100));
-      while (last - first - tied_count < other_count) distance = add_neighbor();
+      for (Index added = last - first - tied_count; added < other_count; ++added)
+        distance = add_neighbor();
       return distance;
     };
     // Two steps on a grid differ by rounding errors, and the next distance is twice as large.

@@ -112,7 +112,7 @@ private:
       };
       B loss = 0;
       detail::Fraction<B> product{1, 1};
-      B negated_slope = -static_cast<double>(unit_count / y.step);
+      B negated_slope = -static_cast<double>(unit_count) / y.step;
       for (Index sample_index = 0; sample_index < unit_count; sample_index += y.step) {
         const auto [magnitude, numerator, denominator, score] = evaluate_batch(sample_index);
         loss += magnitude;

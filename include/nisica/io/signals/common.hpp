@@ -96,7 +96,7 @@ inline void select_time_axis(Recording& recording, Index row_count, Index column
 inline std::filesystem::path find_companion_file(const std::filesystem::path& path,
                                                  std::string name) {
   name.erase(0, name.find_last_of("/\\") + 1);
-  const std::filesystem::path named = path.parent_path() / name;
+  std::filesystem::path named = path.parent_path() / name;
   if (is_regular_file(named)) return named;
   // The files were renamed together.
   std::filesystem::path renamed = std::filesystem::path(path).replace_extension(named.extension());

@@ -232,8 +232,7 @@ inline Recording read_edf(const std::filesystem::path& path) {
       const unsigned char* bytes =
           record.data() + offsets.data()[recording.channels.data()[row].file_index];
       for (Index t = index * length; t < (index + 1) * length; ++t, bytes += value_size) {
-        const int high = static_cast<std::int8_t>(
-            bytes[value_size - 1]); // NOLINT(*-signed-char-misuse,cert-str34-c): the sign
+        const int high = (bytes[value_size - 1] ^ 128) - 128; // in two's complement
         const int digital =
             value_size == 2 ? 256 * high + bytes[0] : 256 * (256 * high + bytes[1]) + bytes[0];
         values(row, t) = static_cast<float>(calibration.offset + calibration.gain * digital);
