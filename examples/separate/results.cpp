@@ -122,6 +122,10 @@ nisica::Vector<double> find_model_unit_factors(const std::filesystem::path& mode
 void check_model_channels(const std::filesystem::path& model_path,
                           const std::vector<Channel>& channels) {
   const std::vector<std::string> names = read_model_channel_names(model_path);
+  const std::vector<std::string> labels = get_channel_labels(channels);
+  check_input(labels == names || !std::ranges::is_permutation(labels, names),
+              "--model: the recording has the model's channels in another order, and must have "
+              "them in the same");
   for (std::size_t index = 0; index < std::min(names.size(), channels.size()); ++index) {
     const std::string name = replace_invalid_utf8(channels[index].name);
     check_input(name.empty() || names[index].empty() || name == names[index], "--model: channel ",

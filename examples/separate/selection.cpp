@@ -59,8 +59,8 @@ void select_channels(Recording& recording, const std::string& list) {
     const Index first = parse_index(item.substr(0, item.find('-')));
     const Index last = parse_index(item.substr(item.find('-') + 1));
     check_input(first >= 0 && first <= last && last < std::ssize(channels), "--channels: '", item,
-                "' must be a channel's name, or an index or a range within 0-",
-                channels.size() - 1);
+                "' must be a channel's name, or an index or a range within 0-", channels.size() - 1,
+                "; a status channel, or one at another rate, cannot be selected");
     for (Index index = first; index <= last; ++index) indices.push_back(index);
   }
   std::ranges::sort(indices);

@@ -95,6 +95,9 @@ TEST_CASE_FIXTURE(
       make_edf({{"Fz"}, {"Pz"}, {"Pulse", 1}, {"Heat", 1}, {"Air", 1, {"l", "not used"}}});
   Recording recording = read_recording(write_file("x.edf", bytes));
   REQUIRE(get_values(recording) == draw_integers(2, 300));
+  CHECK(read_recording(write_file("slow.edf", make_edf({{"Sound"}, {"Fz", 10}})),
+                       {.kept_channels = {"Fz"}})
+            .sample_rate == 10);
   recording.select_channels({1});
   const Matrix<double> expected = 1234.5 * get_values(recording); // beyond 16 bits
   recording.values = expected;

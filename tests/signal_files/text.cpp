@@ -152,6 +152,24 @@ TEST_CASE("a counter or a clock is excluded by its values, in any column and und
   CHECK(read_text_bytes(text).sample_rate == doctest::Approx(250).epsilon(0.01));
 }
 
+TEST_CASE("labels of trials are excluded, empty rows are named, and minutes are not seconds") {
+  const auto add_labels = [](int t, const std::string& cells) {
+    return concatenate_text(t / 100, ',', t % 100 / 250.0 - 0.2, ',', cells,
+                            t == 9 ? "\n,,,," : "");
+  };
+  check_table(make_table("trial,t,'a','b','c'\n", ',', add_labels), "abc", "from line 12");
+  const auto add_minutes = [](int t, const std::string& cells) {
+    return concatenate_text(t / 100.0, ',', cells);
+  };
+  CHECK(read_text_bytes(make_table("Time (min),a,b,c\n", ',', add_minutes)).sample_rate ==
+        doctest::Approx(100.0 / 60));
+  CHECK(read_text_bytes(make_table("Time (days),a,b,c\n", ',', add_minutes)).sample_rate == 0);
+  CHECK_THROWS_INVALID_INPUT(
+      read_text_bytes(make_table("a,b,c\nx1.5,2.5,3.5\n", ',',
+                                 [](int /*t*/, const std::string& cells) { return cells; })),
+      "line 2, column 1");
+}
+
 TEST_CASE("the samples are found among settings, counts, markers, comments and row names") {
   const auto keep = [](int /*t*/, const std::string& cells) { return cells; };
   check_table(make_table("x.acq\n1 msec/sample\n3 channels\na\tb\tc\n600\t600\t600\n", '\t', keep),

@@ -37,6 +37,7 @@ struct RecordingOptions {
   /// The lines of text before this one are ignored. It counts from 1.
   Index first_line = 1;
   /// Channels with these names are kept, even if their values look like a counter's or a marker's.
+  /// In EDF, they also select the rate.
   std::vector<std::string> kept_channels{};
 };
 

@@ -81,7 +81,7 @@ inline Recording read_recording(const std::filesystem::path& path,
                            " must be -1, 0 or 1");
     Recording recording = format == npy            ? detail::read_npy_recording(path, options)
                           : format == audio        ? detail::read_audio(path)
-                          : format == edf          ? detail::read_edf(path)
+                          : format == edf          ? detail::read_edf(path, options)
                           : format == brain_vision ? detail::read_brain_vision(path)
                           : format == mat          ? detail::read_mat(path, options)
                                                    : detail::read_text(path, options);

@@ -172,25 +172,28 @@ private:
   Index signal_count_ = 0;
 };
 
-/// The record length of the signals that together hold the most samples; the longest in a tie.
-inline Index select_record_length(const EdfHeader& header) {
+/// The record length of the signals that together hold the most samples; the longest in a tie. If
+/// any signal has one of `names`, only those count.
+inline Index select_record_length(const EdfHeader& header, const std::vector<std::string>& names) {
   std::map<Index, Index> totals;
   std::pair<Index, Index> best{0, 0};
   for (Index signal = 0; signal < header.get_signal_count(); ++signal) {
-    if (is_status_channel(header.get_text(EdfHeader::label, signal))) continue;
+    const std::string name = header.get_text(EdfHeader::label, signal);
+    if (is_status_channel(name) || (!names.empty() && std::ranges::count(names, name) == 0))
+      continue;
     const Index length = header.get_count(EdfHeader::record_length, signal);
     best = std::max(best, {totals[length] += length, length});
   }
-  return best.second;
+  return best.second > 0 || names.empty() ? best.second : select_record_length(header, {});
 }
 
-inline Recording read_edf(const std::filesystem::path& path) {
+inline Recording read_edf(const std::filesystem::path& path, const RecordingOptions& options) {
   const InputFile file(path);
   const EdfHeader header(file);
   const std::vector<Index> offsets = header.list_offsets();
   const Index record_count = header.count_records(file);
   check_argument(record_count > 0, "the file is truncated before the end of its first record");
-  const Index length = select_record_length(header);
+  const Index length = select_record_length(header, options.kept_channels);
   const double duration = header.get_number(EdfHeader::record_duration);
   const auto get_rate = [&](Index count) {
     return duration > 0 ? static_cast<double>(count) / duration : 0;
@@ -282,8 +285,9 @@ inline void write_edf(const std::filesystem::path& path, const Recording& record
   EdfHeader header =
       original != nullptr ? EdfHeader(*original) : make_edf_header(recording, is_bdf);
   const std::vector<Index> offsets = header.list_offsets();
-  const Index length = original != nullptr ? select_record_length(header)
-                                           : header.get_count(EdfHeader::record_length, 0);
+  const Index length = original != nullptr
+                           ? select_record_length(header, recording.options.kept_channels)
+                           : header.get_count(EdfHeader::record_length, 0);
   if (original != nullptr)
     check_template_shape(recording, header.get_signal_count(),
                          header.count_records(*original) * length);

@@ -42,6 +42,10 @@ public:
       check_argument(options.time_axis != 0,
                      "RecordingOptions::time_axis applies to a matrix; an array of 3 dimensions "
                      "must be channels x samples x epochs");
+      check_argument(shape[1] >= std::min(shape[0], shape[2]) || options.time_axis == 1, "'", name_,
+                     "' is ", shape[0], " x ", shape[1], " x ", shape[2],
+                     ", and must be channels x samples x epochs; permute it, or set "
+                     "RecordingOptions::time_axis to 1 if it is");
       set_shape(shape[0], signals_->count_elements() / shape[0], shape[2]);
     } else {
       select_time_axis(layout_, shape[0], shape[1], options.time_axis, std::ssize(named));

@@ -13,6 +13,7 @@
 #include <fstream>
 #include <functional>
 #include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -92,7 +93,8 @@ private:
 
   /// Below the start, a row is a sample unless it is a comment, or has words and no signal's value.
   bool is_sample(const TextRow& row) const {
-    if (row.line_number < layout.first_line_number || is_comment_row(row, layout.columns))
+    if (row.line_number < layout.first_line_number || row.is_empty() ||
+        is_comment_row(row, layout.columns))
       return false;
     const auto has_value = [&](std::size_t index) { return !row.get_cell(index).empty(); };
     if (row.cells.size() == 1 && !resembles_number(row.cells[0])) return false;
@@ -191,15 +193,20 @@ inline std::string infer_sample_rate(const Channel& column, const std::vector<do
   if (!(step > 0))
     return " Its cells are not uniformly spaced numbers, so it gives no sample rate.";
   if (recording.sample_rate > 0) return "";
+  static const std::map<std::string, double> seconds{{"s", 1},     {"sec", 1},   {"seconds", 1},
+                                                     {"ms", 1e-3}, {"us", 1e-6}, {"\u00B5s", 1e-6},
+                                                     {"min", 60},  {"h", 3600}};
   const std::string name = to_lowercase(column.name);
-  const std::string unit =
+  std::string unit =
       column.unit.empty() ? name.substr(name.find_last_of(" _/") + 1) : to_lowercase(column.unit);
-  const bool is_in_seconds = unit == "s" || unit == "sec" || unit == "seconds";
-  if (unit != "ms" && !is_in_seconds && (!column.unit.empty() || step >= 1))
-    return " Its unit is unknown, so it gives no sample rate.";
-  recording.sample_rate = (unit == "ms" ? 1000 : 1) / step;
-  return concatenate_text(" Read in ", unit == "ms" ? "milliseconds" : "seconds", ", it gives ",
-                          recording.sample_rate, " Hz.");
+  // A name of several words may end in a unit.
+  if (!seconds.contains(unit) && column.unit.empty() && step < 1 &&
+      name.find_first_of("([") == std::string::npos && !unit.starts_with("min") &&
+      !unit.starts_with("hour"))
+    unit = "s";
+  if (!seconds.contains(unit)) return " Its unit is unknown, so it gives no sample rate.";
+  recording.sample_rate = 1 / seconds.at(unit) / step;
+  return concatenate_text(" Read in ", unit, ", it gives ", recording.sample_rate, " Hz.");
 }
 
 inline Recording read_text(const std::filesystem::path& path, const RecordingOptions& options) {
@@ -233,8 +240,8 @@ inline Recording read_text(const std::filesystem::path& path, const RecordingOpt
                                    layout.decimal_mark == '.' ? "point." : "comma."));
   if (!skipped_lines.empty())
     notes.push_back(concatenate_text("Skipped ", skipped_lines.size(),
-                                     " lines of comments or events, from line ", skipped_lines[0],
-                                     " on."));
+                                     " lines that are comments, events or empty cells, from line ",
+                                     skipped_lines[0], " on."));
   if (cut_line > 0)
     notes.push_back(
         concatenate_text("Skipped the last line, ", cut_line, ", which is incomplete."));

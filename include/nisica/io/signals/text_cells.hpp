@@ -21,6 +21,8 @@ struct TextRow {
   Index line_number = 1;
   std::vector<std::string> cells{};
 
+  bool is_empty() const { return std::ranges::all_of(cells, &std::string::empty); }
+
   /// Empty beyond the last cell.
   const std::string& get_cell(std::size_t column) const {
     static const std::string empty_cell;
@@ -48,7 +50,8 @@ struct RowCollector {
     auto& self = *static_cast<RowCollector*>(collector);
     if (terminator != '\n' || !self.follows_carriage_return) ++self.line_number;
     self.follows_carriage_return = terminator == '\r';
-    if (!std::ranges::all_of(self.row.cells, &std::string::empty)) self.rows.push_back(self.row);
+    if (self.row.cells.size() > 1 || !std::ranges::all_of(self.row.cells, &std::string::empty))
+      self.rows.push_back(self.row);
     self.row.cells.clear();
     self.row.line_number = self.line_number;
   }
@@ -56,7 +59,7 @@ struct RowCollector {
 
 inline bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
-/// Calls `visit_row` for each row of `input` that has a nonempty cell. Skips a UTF-8 byte-order
+/// Calls `visit_row` for each row of `input` that is not a blank line. Skips a UTF-8 byte-order
 /// mark. If `delimiter` is a space, any run of spaces and tabs is one delimiter.
 inline void tokenize_text(std::istream& input, char delimiter,
                           const std::function<void(const TextRow&)>& visit_row) {

@@ -48,7 +48,7 @@ inline std::vector<TextRow> split_rows(const std::string& prefix, Index first_li
     std::vector<TextRow> rows;
     std::istringstream input(prefix);
     tokenize_text(input, candidate, [&](const TextRow& row) {
-      if (row.line_number >= first_line) rows.push_back(row);
+      if (row.line_number >= first_line && !row.is_empty()) rows.push_back(row);
     });
     Index numeric_row_count = 0;
     Index text_count = 0;
@@ -105,10 +105,12 @@ inline bool is_comment_row(const TextRow& row, const std::vector<ColumnLayout>& 
 /// Whether the numeric columns of `row` hold a sample, and not a setting or names.
 inline bool is_sample_row(const TextRow& row, const std::vector<ColumnLayout>& columns) {
   const std::string& first_cell = row.cells[0];
-  if (is_comment_row(row, columns) ||
-      (columns[0].role == ColumnRole::signal && !resembles_number(first_cell) &&
-       !is_missing_value(first_cell)))
-    return false;
+  // A setting has a label, and otherwise a malformed first cell is an error.
+  const bool is_setting = columns[0].role == ColumnRole::signal && !resembles_number(first_cell) &&
+                          !is_missing_value(first_cell) &&
+                          (first_cell.ends_with('=') || first_cell.ends_with(':') ||
+                           std::equal(row.cells.begin() + 1, row.cells.end(), row.cells.rbegin()));
+  if (is_setting || is_comment_row(row, columns)) return false;
   Index value_count = 0;
   Index text_count = 0;
   for (std::size_t column = 0; column < columns.size(); ++column) {
@@ -161,16 +163,19 @@ inline std::string strip_brackets(const std::string& text) {
 inline bool is_unit_cell(const std::string& cell) {
   if (cell.empty() || strip_brackets(cell) != cell) return true;
   const std::string text = to_lowercase(cell);
-  for (const char* unit : {"v",   "mv",      "uv", "\u00B5v", "\u03BCv",    "nv",         "t",
-                           "ft",  "pt",      "s",  "ms",      "microvolts", "millivolts", "volts",
-                           "sec", "seconds", "g",  "pa",      "a.u.",       "-"}) {
+  for (const char* unit :
+       {"v",  "mv",      "uv",  "\u00B5v",    "\u03BCv",    "nv",    "t",    "ft",
+        "pt", "s",       "ms",  "microvolts", "millivolts", "volts", "sec",  "seconds",
+        "us", "\u00B5s", "min", "h",          "g",          "pa",    "a.u.", "-"}) {
     if (text == unit) return true;
   }
   return false;
 }
 
 /// Splits a header cell such as "Fp1 (uV)" or "Fp1 [uV]".
-inline Channel parse_column_title(const std::string& title) {
+inline Channel parse_column_title(std::string title) {
+  if (title.size() > 2 && title.starts_with('\'') && title.ends_with('\''))
+    title = title.substr(1, title.size() - 2);
   const std::size_t bracket = title.find_last_of("([");
   if (bracket == std::string::npos || bracket == 0) return {title};
   const std::string unit = strip_brackets(title.substr(bracket));
@@ -280,19 +285,23 @@ inline ColumnRole infer_role(const Channel& channel, TextRows rows, std::size_t 
     return has_counter_name && is_counter(values) ? ColumnRole::sample_index : ColumnRole::signal;
   const double step = find_clock_step(values);
   if (is_ramp || step > 0) return step == 1 ? ColumnRole::sample_index : ColumnRole::time;
-  if (is_counter(values)) return ColumnRole::sample_index;
-  // Beside signals with fractions, an integer that is the same in 99% of the samples is a code.
+  // The time within an epoch is a counter with fractions.
+  if (find_regular_increment(values, 1, 0.8, 1e-6) > 0) return ColumnRole::sample_index;
+  // Beside signals with fractions, an integer that changes in under 5% of the samples is a code.
   const auto is_integer = [](const TextRow& row, std::size_t index) {
     return row.get_cell(index).find_first_of(".,") == std::string::npos;
   };
-  std::ranges::sort(values);
-  const std::size_t mode_count = std::ranges::equal_range(values, values[values.size() / 2]).size();
+  const auto change_count =
+      static_cast<std::size_t>(std::unique(values.begin(), values.end()) - values.begin());
   const bool is_marker =
-      100 * mode_count >= 99 * values.size() &&
-      std::ranges::all_of(rows, [&](const TextRow& row) { return is_integer(row, column); }) &&
-      std::ranges::count_if(rows.back().cells, [](const std::string& cell) {
-        return is_number(cell) && cell.find_first_of(".,") != std::string::npos;
-      }) >= 2;
+      20 * change_count < values.size() &&
+      std::ranges::all_of(
+          rows, [&](const TextRow& row) { return is_integer(row, column); }) &&
+      std::ranges::count_if(
+          rows.back().cells,
+          [](const std::string& cell) {
+            return is_number(cell) && cell.find_first_of(".,") != std::string::npos;
+          }) >= 2;
   return is_marker ? ColumnRole::marker : ColumnRole::signal;
 }
 
