@@ -44,12 +44,13 @@ example::Figure make_score_figure(const Results& results) {
       plot.x.max = std::max(plot.x.max.value_or(x), std::pow(10, std::ceil(std::log10(x * 1.1))));
     };
     add_point(by_size, result.name, static_cast<double>(result.parameter_count));
-    add_point(by_time, "", std::max(result.fit_seconds, 1e-3));
+    add_point(by_time, result.name, std::max(result.fit_seconds, 1e-3));
   }
-  by_size.legend_position = "bottom right";
+  by_size.legend_position = by_time.legend_position = "outside right top";
   return {"scores",
           "Held-out log-likelihood against each model's parameter count and its fit time.",
-          {by_size, by_time}};
+          {by_size, by_time},
+          1};
 }
 
 example::Figure make_psnr_figure(const Results& results) {

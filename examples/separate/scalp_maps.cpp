@@ -91,15 +91,14 @@ private:
     return basis;
   }
 
-  /// The opacity of the colors. Below the equator they fade with the distance from the electrodes,
-  /// since the spline is then an extrapolation.
+  /// The opacity of the colors. They extend below the equator only towards electrodes, since the
+  /// spline would elsewhere be an extrapolation.
   double measure_coverage(Complex point, double pixel) const {
-    constexpr double fading_distance = 0.35;
-    double distance = 4 * std::max(std::abs(point) - 1, 0.0);
+    double radius = 1;
     for (const Complex electrode : electrodes_)
-      distance = std::min(distance, std::sqrt(std::norm(point - electrode)));
-    return std::clamp((radius_ - std::abs(point)) / pixel + 0.5, 0.0, 1.0) *
-           std::clamp(2 - 2 * distance / fading_distance, 0.0, 1.0);
+      radius = std::max(radius, (std::abs(electrode) + 0.1) *
+                                    std::cos(std::arg(point * std::conj(electrode))));
+    return std::clamp((radius - std::abs(point)) / pixel + 0.5, 0.0, 1.0);
   }
 
   /// The distance from the head's outline, the nose and the electrodes' dots.
@@ -116,7 +115,7 @@ private:
   }
 
   std::vector<Complex> electrodes_;
-  /// Of the colored disk.
+  /// Of a disk that holds the colors.
   double radius_ = 1;
   nisica::Matrix<double> inverse_;
 };
