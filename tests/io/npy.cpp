@@ -96,8 +96,8 @@ TEST_CASE("a file without a numeric matrix throws an error that names the cause"
                              "truncated");
   CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'<f8'", "(-1, -1)")), "negative");
   CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'<f8'", "(0, 3)")), "must not be empty");
-  CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'<f8'", "(2, 2, 2)")),
-                             "(2, 2, 2) must have 1 or 2 dimensions");
+  CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'<f8'", "(2, 2, 2, 1)")),
+                             "(2, 2, 2, 1) must have 1 or 2 dimensions");
   CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'<c16'", "(2,)")), "complex");
   CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'|O'", "(2,)")), "Python objects");
   CHECK_THROWS_INVALID_INPUT(load_bytes(make_npy("'<U3'", "(2,)")), "'<U3'");

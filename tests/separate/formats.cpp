@@ -258,6 +258,8 @@ TEST_CASE_FIXTURE(MixedRecording, "--model applies a model to channels of the sa
   CHECK(support::compute_max_abs_difference(load_output(run), load_output(fit).leftCols(50)) <
         1e-12);
   CHECK(support::ProgramRun(PROGRAM, {write_csv("Cz,Fp1"), "--model", model_path})
+            .has_error("in another order"));
+  CHECK(support::ProgramRun(PROGRAM, {write_csv("Oz,Cz"), "--model", model_path})
             .has_error("must be 'Fp1'"));
 }
 

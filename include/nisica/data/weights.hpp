@@ -5,6 +5,7 @@
 #include <nisica/core/matrix.hpp>
 #include <nisica/data/any_source.hpp>
 #include <nisica/data/context.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
 #include <cmath>
