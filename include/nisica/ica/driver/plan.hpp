@@ -27,6 +27,8 @@ struct Stage {
     search_pairs,
     /// The same for a warm start, which it changes only where that is clearly wrong.
     check_pairs,
+    /// Rotates outputs that are still dependent, if that removes their lagged correlations.
+    decorrelate_lags,
     minimize,
     /// Minimizes while it adapts the default contrast to the outputs.
     adapt,
@@ -61,9 +63,10 @@ using Plan = std::vector<Stage>;
 
 /// Writes one line per stage.
 inline std::ostream& operator<<(std::ostream& out, const Plan& plan) {
-  constexpr std::array kinds{"deflate blocks", "ascend",      "separate sparse outputs",
-                             "search pairs",   "check pairs", "minimize",
-                             "adapt",          "order rows",  "calibrate values"};
+  constexpr std::array kinds{"deflate blocks",  "ascend",      "separate sparse outputs",
+                             "search pairs",    "check pairs", "decorrelate lags",
+                             "minimize",        "adapt",       "order rows",
+                             "calibrate values"};
   constexpr std::array inputs{"cache", "float", "double"};
   constexpr std::array conditions{"", ", after an incomplete search", ", after a skip",
                                   ", after a stall"};
@@ -144,6 +147,7 @@ public:
                  after_incomplete_search});
       add_stage({.kind = search_pairs, .condition = after_incomplete_search});
     }
+    add_stage({decorrelate_lags});
   }
 
   /// The cached samples: in fixed point, and then in single precision unless the exact stage is the

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <nisica/ica/data/screening.hpp>
+#include <nisica/ica/diagnostics/output_blocks.hpp>
 #include <nisica/ica/driver/adaptation.hpp>
 #include <nisica/ica/driver/plan.hpp>
 #include <nisica/ica/driver/stage_controller.hpp>
 #include <nisica/ica/search/block_deflation.hpp>
+#include <nisica/ica/search/lag_decorrelation.hpp>
 #include <nisica/ica/search/negentropy_ascent.hpp>
 #include <nisica/ica/search/pair_search.hpp>
 #include <nisica/ica/solver/any_solver.hpp>
@@ -45,6 +47,8 @@ struct Solution {
   Status status = Status::converged;
   /// The outputs of `w`, on a subsample; or empty if `w` has changed since they were measured.
   std::vector<NonGaussianity> screening = {};
+  /// Whether the last search of pairs found dependent outputs.
+  bool has_dependent_pairs = false;
 
   const std::vector<NonGaussianity>& update_screening(const WhitenedData<S>& data) {
     if (screening.empty()) screening = screen_outputs(data, w);
@@ -76,11 +80,14 @@ NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_warm_start
   for (std::size_t i = 0; i < shapes.size(); ++i)
     is_suspect[i] = shapes[i].get_mean_kernel() < sparse_kernel &&
                     !(solution.minimizer && is_symmetric_super_gaussian(shapes[i]));
+  solution.has_dependent_pairs = false;
   if (std::count(is_suspect.begin(), is_suspect.end(), true) == 0) return false;
   const Matrix<S> y = sample_varying_outputs(data, solution.w, shapes[0].get_ignored_fraction());
+  const std::vector<Index> pairs = list_dependent_pairs(y, is_suspect);
+  solution.has_dependent_pairs = !pairs.empty();
   // At an optimum of the likelihood, a rotation gains less than this fraction of the negentropy.
   constexpr double warm_start_gain = 0.25;
-  if (rotate_dependent_pairs(data.get_context(), y, is_suspect, is_warm_start ? warm_start_gain : 0,
+  if (rotate_dependent_pairs(data.get_context(), y, pairs, is_warm_start ? warm_start_gain : 0,
                              solution.w)) {
     solution.screening.clear();
     return true;
@@ -96,6 +103,14 @@ NISICA_COLD bool run_pair_search(const WhitenedData<S>& data, bool is_warm_start
   return std::count_if(shapes.begin(), shapes.end(), [&](const NonGaussianity& shape) {
            return !shape.is_significant(threshold);
          }) > 1;
+}
+
+/// Runs a stage of kind `decorrelate_lags`.
+template <ParameterScalar S>
+NISICA_COLD void run_lag_decorrelation(const WhitenedData<S>& data, Solution<S>& solution) {
+  if (!solution.has_dependent_pairs) return;
+  const Matrix<S> y = sample_output_blocks(data, solution.w, 0);
+  if (decorrelate_lagged_outputs(y, solution.w)) solution.screening.clear();
 }
 
 /// Runs a stage of kind `minimize` or `adapt`. Returns false, and does nothing, if its pass reads
@@ -188,6 +203,7 @@ NISICA_COLD void run_stages(const Plan& plan, const WhitenedData<S>& data, int m
       is_search_incomplete =
           run_pair_search(data, stage.kind == check_pairs, !is_search_incomplete, solution);
       break;
+    case decorrelate_lags: run_lag_decorrelation(data, solution); break;
     case order_rows: {
       const IcaObjective<S>& objective = solution.minimizer->objective;
       w = select_rows(w, objective.get_contrast().order_rows(objective, w, data.get_seed()));

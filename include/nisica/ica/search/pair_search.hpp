@@ -55,24 +55,31 @@ NISICA_COLD Matrix<S> sample_varying_outputs(const WhitenedData<S>& data, const 
                                                             static_cast<double>(y.cols())));
 }
 
-/// Gives each dependent pair of the outputs `y` of `w` the rotation with the most negentropy,
-/// unless a better pair has taken one of its rows. Only the pairs with a row in `is_suspect` are
-/// searched. Returns whether it has rotated any.
+/// i + n j for each pair i < j of the n outputs `y` that is dependent, and has a row in
+/// `is_suspect`.
+template <ParameterScalar S>
+NISICA_COLD std::vector<Index> list_dependent_pairs(const Matrix<S>& y,
+                                                    const std::vector<bool>& is_suspect) {
+  const PairDependence dependence(y);
+  std::vector<Index> pairs;
+  for (Index j = 0; j < y.rows(); ++j) {
+    for (Index i = 0; i < j; ++i) {
+      if ((is_suspect[i] || is_suspect[j]) && dependence.is_significant(i, j))
+        pairs.push_back(i + y.rows() * j);
+    }
+  }
+  return pairs;
+}
+
+/// Gives each of `pairs` of the outputs `y` of `w` the rotation with the most negentropy, unless a
+/// better pair has taken one of its rows. Returns whether it has rotated any.
 template <ParameterScalar S>
 NISICA_COLD bool rotate_dependent_pairs(const ExecutionContext& context, const Matrix<S>& y,
-                                        const std::vector<bool>& is_suspect,
-                                        double min_relative_gain, Matrix<S>& w) {
+                                        const std::vector<Index>& pairs, double min_relative_gain,
+                                        Matrix<S>& w) {
   // In nats times the sample count. A lower gain occurs between the rotations of a Gaussian pair.
   constexpr double min_gain = 10 * reals_per_scalar<S>;
   const Index n = w.rows();
-  const PairDependence dependence(y);
-  std::vector<Index> pairs;
-  for (Index j = 0; j < n; ++j) {
-    for (Index i = 0; i < j; ++i) {
-      if ((is_suspect[i] || is_suspect[j]) && dependence.is_significant(i, j))
-        pairs.push_back(i + n * j);
-    }
-  }
   const auto get_rows = [&](Index k) { return std::vector{pairs[k] % n, pairs[k] / n}; };
   static const Matrix<S> rotations = list_pair_rotations<S>();
   std::vector<Index> best(pairs.size());

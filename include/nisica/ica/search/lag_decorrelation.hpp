@@ -1,0 +1,97 @@
+// Separates periodic sources that are dependent, such as the harmonics of one frequency. A mixture
+// of them can be less Gaussian than they are, so no contrast finds them. Like independent sources,
+// though, they are uncorrelated at every lag, and their mixtures are not.
+#pragma once
+
+#include <nisica/kernel/tile.hpp>
+#include <nisica/linalg/algebra.hpp>
+#include <nisica/linalg/eigendecomposition.hpp>
+
+#include <utility>
+#include <vector>
+
+namespace nisica::detail {
+
+/// Lags 1, 2, 4, and so on. The longest is short beside a tile.
+inline constexpr Index difference_lag_count = 6;
+/// The sampling variance comes from the differences between this many blocks.
+inline constexpr Index difference_block_count = 16;
+
+/// The scatter matrix of y(t) − y(t − 2^`lag_index`) in each block of `y`, and then their sum.
+/// Unlike a lagged product, a difference is precise for a slow signal.
+template <ParameterScalar S>
+NISICA_COLD std::vector<Matrix<S>> compute_difference_scatters(const Matrix<S>& y,
+                                                               Index lag_index) {
+  const Index n = y.rows();
+  const Index lag = Index{1} << lag_index;
+  const Index length = y.cols() / difference_block_count;
+  std::vector<Matrix<S>> scatters(difference_block_count + 1, make_zero_matrix<S>(n, n));
+  for (Index block = 0; block < difference_block_count; ++block) {
+    // The samples may come in runs of whole tiles, so no difference spans two tiles.
+    scatters[block] = compute_gram(make_matrix<S>(n, length, [&](Index i, Index j) {
+      const Index t = block * length + j;
+      return t % tile_width < lag ? S{} : y.data()[t * n + i] - y.data()[(t - lag) * n + i];
+    }));
+    scatters.back() = add_scaled(std::move(scatters.back()), 1, scatters[block]);
+  }
+  return scatters;
+}
+
+/// For each row, the squares of its off-diagonal entries in those sums, and their sampling
+/// variance.
+struct LaggedCorrelations {
+  Vector<double> powers;
+  Vector<double> variances;
+};
+
+template <ParameterScalar S>
+NISICA_COLD LaggedCorrelations measure_lagged_correlations(const Matrix<S>& y) {
+  LaggedCorrelations result{make_constant_vector(y.rows(), 0), make_constant_vector(y.rows(), 0)};
+  for (Index lag_index = 0; lag_index < difference_lag_count; ++lag_index) {
+    std::vector<Matrix<S>> scatters = compute_difference_scatters(y, lag_index);
+    const Matrix<S> total = scatters.back();
+    for (Index k = 0; k <= difference_block_count; ++k) {
+      const bool is_total = k == difference_block_count;
+      Matrix<S> entries =
+          add_scaled(scatters[k], is_total ? 0 : -1.0 / difference_block_count, total);
+      for (Index i = 0; i < y.rows(); ++i) entries(i, i) = 0;
+      add_multiple(get_reals(is_total ? result.powers : result.variances), 1,
+                   compute_squared_row_norms(entries).data());
+    }
+  }
+  return result;
+}
+
+/// Rotates the rows of `w` whose white, consecutive outputs `y` have lagged correlations, if that
+/// removes those. Each lag proposes its eigenvectors (Tong et al., IEEE Trans. Circuits and Systems
+/// 38, 1991). Returns whether it has changed `w`.
+template <ParameterScalar S>
+NISICA_COLD bool decorrelate_lagged_outputs(const Matrix<S>& y, Matrix<S>& w) {
+  // A ratio of powers. Student's t for the blocks exceeds its root with a probability of 2e-4.
+  constexpr double significance = 25;
+  const auto [powers, variances] = measure_lagged_correlations(y);
+  std::vector<Index> rows;
+  for (Index i = 0; i < y.rows(); ++i) {
+    if (powers(i) > significance * variances(i)) rows.push_back(i);
+  }
+  if (rows.size() < 2) return false;
+  const Matrix<S> correlated = select_rows(y, rows);
+  const Matrix<S> filters = select_rows(w, rows);
+  double min_power = compute_sum(select_entries(powers, rows)) / significance;
+  bool has_rotated = false;
+  for (Index lag_index = 0; lag_index < difference_lag_count; ++lag_index) {
+    const Matrix<S> rotation = compute_adjoint(
+        decompose_hermitian(compute_difference_scatters(correlated, lag_index).back()).vectors);
+    const double power =
+        compute_sum(measure_lagged_correlations(multiply_matrices(rotation, correlated)).powers);
+    if (!(power < min_power)) continue;
+    min_power = power;
+    has_rotated = true;
+    const Matrix<S> rotated = multiply_matrices(rotation, filters);
+    for (Index k = 0; k < rotated.rows(); ++k)
+      overwrite_rows(w, rows[k], copy_rows(rotated, k, k + 1));
+  }
+  return has_rotated;
+}
+
+} // namespace nisica::detail
