@@ -196,25 +196,45 @@ TEST_CASE("a switched channel and neural spikes keep their samples") {
     x.row(8).tail(12000) = 100 + 5 * random.gaussian(1, 12000).array();
     return ica(x).report.left_out.empty();
   });
-  check_success_rate(
-      "neurons",
-      [](Random& random) {
-        Matrix<double> x = random.gaussian(8, 30000);
-        for (int neuron = 0; neuron < 5; ++neuron) {
-          const Eigen::ArrayXd distances =
-              Eigen::ArrayXd::LinSpaced(8, 0, 7) - 1.5 * neuron - random.uniform();
-          const Vector<double> gains = 40 * (-distances.square() / 4).exp();
-          for (int spike = 0; spike < 20; ++spike) {
-            const Index first = random.below(x.cols() - 40);
-            for (Index t = 0; t < 40; ++t) {
-              const double u = static_cast<double>(t - 15) / 4;
-              x.col(first + t) += gains * (u * u - 1) * std::exp(-u * u / 2);
-            }
+  check_success_rate("neurons", [](Random& random) {
+    Matrix<double> x = random.gaussian(8, 30000);
+    for (int neuron = 0; neuron < 5; ++neuron) {
+      const Eigen::ArrayXd distances =
+          Eigen::ArrayXd::LinSpaced(8, 0, 7) - 1.5 * neuron - random.uniform();
+      const Vector<double> gains = 40 * (-distances.square() / 4).exp();
+      for (int spike = 0; spike < 20; ++spike) {
+        const Index first = random.below(x.cols() - 40);
+        for (Index t = 0; t < 40; ++t) {
+          const double u = static_cast<double>(t - 15) / 4;
+          x.col(first + t) += gains * (u * u - 1) * std::exp(-u * u / 2);
+        }
+      }
+    }
+    return ica(x).report.left_out.empty();
+  });
+}
+
+TEST_CASE("the default fit separates harmonics, also beside other sources and in noise") {
+  for (const Index harmonic_count : {2, 4}) {
+    for (const Index other_count : {0, 3}) {
+      check_success_rate("harmonics", [=](Random& random) {
+        Matrix<double> sources = sweep::draw_matrix<double>(harmonic_count + other_count, 4000,
+                                                            sweep::draw_laplace, random);
+        const double frequency = other_count == 0 ? 0.05 : 0.01 + 0.05 * random.uniform();
+        const double noise_deviation = other_count == 0 ? 0 : 0.05;
+        for (Index i = 0; i < harmonic_count; ++i) {
+          const double phase = random.uniform();
+          for (Index t = 0; t < sources.cols(); ++t) {
+            const double cycles = frequency * static_cast<double>((i + 1) * t) + phase;
+            sources(i, t) =
+                std::sin(2 * std::numbers::pi * cycles) + noise_deviation * random.normal();
           }
         }
-        return ica(x).report.left_out.empty();
-      },
-      2); // the limit that the guide states
+        const auto mixture = mix_gaussian(sources, random);
+        return sweep::compute_min_correlation(ica(mixture.x).model.unmixing(), mixture) > 0.95;
+      });
+    }
+  }
 }
 
 TEST_CASE("Sobi excludes spikes among Gaussian sources") {

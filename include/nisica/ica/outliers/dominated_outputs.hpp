@@ -13,8 +13,9 @@ namespace nisica::detail {
 
 /// The numbers of outputs in which proposed samples hold most of the variance.
 struct DominatedOutputs {
-  /// The samples lie along the output's axis, are several and differ, and reach more than one
-  /// channel. An isolated outlier, a fill value and a faulty sensor each lack one of these.
+  /// The samples are several and differ, reach more than one channel, and lie along the output's
+  /// axis. An isolated outlier, a fill value, a faulty sensor and a burst of noise each lack one of
+  /// these. Sources that overlap share axes, so it is enough if most outputs have the last.
   Index source_count = 0;
   Index other_count = 0;
   /// The samples that do not lie along one of those sources.
@@ -56,16 +57,24 @@ NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data
   const Matrix<S> correlations = normalize_rows(multiply_matrices(
       filters, compute_adjoint(scale_rows(invert_positive(compute_row_norms(whitener.coloring)),
                                           whitener.coloring))));
-  DominatedOutputs dominated;
-  std::vector<bool> is_source(static_cast<std::size_t>(n));
+  Index dominated_count = 0;
+  std::vector<bool> is_candidate(static_cast<std::size_t>(n));
+  std::vector<bool> is_on_axis = is_candidate;
   for (Index i = 0; i < n; ++i) {
     const std::span<const double> row_sums = get_column(sums, i);
     if (2 * row_sums[energy] < static_cast<double>(data.get_sample_count())) continue;
+    ++dominated_count;
     const double effective_count = row_sums[energy] * row_sums[energy] / row_sums[squared_energy];
-    is_source[i] = row_sums[event_energy] > majority * row_sums[energy] && effective_count >= 2 &&
-                   std::pow(compute_max_norm(copy_rows(correlations, i, i + 1)), 2) < majority;
-    ++(is_source[i] ? dominated.source_count : dominated.other_count);
+    is_candidate[i] = effective_count >= 2 &&
+                      std::pow(compute_max_norm(copy_rows(correlations, i, i + 1)), 2) < majority;
+    is_on_axis[i] = is_candidate[i] && row_sums[event_energy] > majority * row_sums[energy];
   }
+  const auto count_flags = [](const std::vector<bool>& flags) {
+    return std::count(flags.begin(), flags.end(), true);
+  };
+  const std::vector<bool>& is_source =
+      2 * count_flags(is_on_axis) > count_flags(is_candidate) ? is_candidate : is_on_axis;
+  DominatedOutputs dominated{count_flags(is_source), dominated_count - count_flags(is_source)};
   for (std::size_t k = 0; k < samples.size(); ++k) {
     if (axes[k] < 0 || !is_source[axes[k]]) dominated.other_samples.push_back(samples[k]);
   }
