@@ -89,6 +89,7 @@ private:
   Index get_input_block_size() const { return block_size * column_count_; }
   Index get_output_block_size() const { return block_size * row_count_ + batch_size_; }
 
+  /// Prefetches the next block of samples as it computes the product.
   void apply_to_block(RowMajorView<const T> samples, Index count, T* result, T* buffer) const {
     const auto next_block = reinterpret_cast<std::uintptr_t>(samples.data) +
                             sizeof(T) * static_cast<std::size_t>(block_size * samples.stride);
@@ -96,18 +97,8 @@ private:
       center_samples(samples, count, buffer);
       samples = {buffer, column_count_};
     }
-    dispatch_simd(instruction_set_, [&]<class Target>(Target) NISICA_INLINE_CALLS {
-      multiply_panels<Target>(samples, count, result, next_block);
-    });
-  }
-
-  /// Prefetches `count` samples from the address `next_block` on, as it computes the product.
-  template <SimdTarget Target>
-  NISICA_INLINE void multiply_panels(RowMajorView<const T> samples, Index count, T* result,
-                                     std::uintptr_t next_block) const {
-    constexpr Index step = Batch<T, Target>::size;
     const Index stride_bytes =
-        ceil_divide(block_row_count<Target> * Index{sizeof(T)}, std::ssize(panels_));
+        ceil_divide(blocks_->max_height * Index{sizeof(T)}, std::ssize(panels_));
     Prefetcher prefetcher{next_block, static_cast<std::uintptr_t>(stride_bytes)};
     for (const auto& [first, width] : panels_) {
       const GemmArguments<T> product{samples,
@@ -115,29 +106,8 @@ private:
                                      {result + first, row_count_},
                                      addend_.size() > 0 ? &addend_[first] : nullptr,
                                      column_count_};
-      if (width == 3 * step) multiply_samples<Target, 3>(product, count, prefetcher);
-      if (width == 2 * step) multiply_samples<Target, 2>(product, count, prefetcher);
-      if (width == step) multiply_samples<Target, 1>(product, count, prefetcher);
+      blocks_->multiply_panel(product, count, 0, width / batch_size_, prefetcher);
     }
-  }
-
-  /// As multiply_panel, but with one call for all full blocks, which are short if W has few
-  /// columns.
-  template <SimdTarget Target, int Width>
-  NISICA_INLINE static void multiply_samples(const GemmArguments<T>& product, Index count,
-                                             Prefetcher& shared_prefetcher) {
-    constexpr int height = block_row_count<Target>;
-    const auto multiply_full_blocks = [&](Index sample_count) NISICA_INLINE_CALLS {
-      // The stores cannot alias these copies.
-      const GemmArguments<T> arguments = product;
-      Prefetcher prefetcher = shared_prefetcher;
-      for (Index first = 0; first < sample_count; first += height)
-        multiply_block<Target, height, Width>(arguments, first, 0, prefetcher);
-      shared_prefetcher = prefetcher;
-    };
-    const Index full_count = count - count % height;
-    Target::run(multiply_full_blocks, full_count);
-    multiply_panel<Target, Width, height / 2>(product, full_count, count, 0, shared_prefetcher);
   }
 
   /// Writes `count` centered samples to `centered`, without gaps.
@@ -167,7 +137,8 @@ private:
   }
 
   InstructionSet instruction_set_ = get_active_instruction_set();
-  Index batch_size_ = get_batch_size<T>(instruction_set_);
+  const BlockTable<GemmArguments<T>>* blocks_ = &get_block_table<T>(instruction_set_);
+  Index batch_size_ = blocks_->batch_size;
   Index row_count_;
   Index column_count_;
   bool has_input_offset_;

@@ -191,10 +191,9 @@ struct FixedPointGemmArguments : GemmArguments<float> {
 
 template <SimdTarget Target, int Height, int Width>
 NISICA_INLINE void multiply_block(const FixedPointGemmArguments& arguments, Index row, Index column,
-                                  Prefetcher& shared_prefetcher) {
+                                  Prefetcher& prefetcher) {
   using B = Batch<float, Target>;
   using Words = typename B::Bits;
-  Prefetcher prefetcher = shared_prefetcher;
   const Index depth = arguments.depth;
   const RowMajorView<const float> a = arguments.a.get_block(row, 0);
   const RowMajorView<const float> b = arguments.b.get_block(0, column);
@@ -215,7 +214,6 @@ NISICA_INLINE void multiply_block(const FixedPointGemmArguments& arguments, Inde
         Target::add_word_products(sums[i * Width + j].lanes, left.lanes, right[j].lanes);
     }
   }
-  shared_prefetcher = prefetcher;
   const RowMajorView<float> c = arguments.c.get_block(row, column);
   const float* const addend = arguments.addend;
 #pragma GCC unroll 12
@@ -239,7 +237,8 @@ inline void run_fixed_point_gemm(const FixedPointRows& a, const FixedPointColumn
       a.steps.data(),
       b.steps.data()};
   dispatch_fixed_point([&]<class Target>(Target) {
-    run_gemm_on_target<Target>(arguments, a.row_count, b.column_count, Fill::all, 1);
+    multiply_panels(block_table<FixedPointGemmArguments, Target>, arguments, a.row_count,
+                    b.column_count, Fill::all, 1);
   });
 }
 

@@ -71,9 +71,8 @@ struct Prefetcher {
 /// Computes the block of c at (row, column), of Height rows by Width batches, in registers.
 template <SimdTarget Target, int Height, int Width, RealScalar T>
 NISICA_INLINE void multiply_block(const GemmArguments<T>& arguments, Index row, Index column,
-                                  Prefetcher& shared_prefetcher) {
+                                  Prefetcher& prefetcher) {
   using B = Batch<T, Target>;
-  Prefetcher prefetcher = shared_prefetcher;
   constexpr Index step = B::size;
   const Index depth = arguments.depth;
   const RowMajorView<const T> a = arguments.a.get_block(row, 0);
@@ -93,7 +92,6 @@ NISICA_INLINE void multiply_block(const GemmArguments<T>& arguments, Index row, 
       for (int j = 0; j < Width; ++j) sums[i * Width + j].add_product(left, right[j]);
     }
   }
-  shared_prefetcher = prefetcher;
   const RowMajorView<T> c = arguments.c.get_block(row, column);
   if (arguments.addend != nullptr) {
     const auto addend = RowMajorView<const T>{arguments.addend, c.stride}.get_block(row, column);
@@ -106,18 +104,79 @@ NISICA_INLINE void multiply_block(const GemmArguments<T>& arguments, Index row, 
     sums[i].store(c.get_pointer(i / Width, i % Width * step));
 }
 
-/// Computes rows [first_row, last_row) of a panel of Width batches, with the tallest blocks that
-/// fit.
-template <SimdTarget Target, int Width, int Height, class Arguments>
-NISICA_INLINE void multiply_panel(const Arguments& arguments, Index first_row, Index last_row,
-                                  Index column, Prefetcher& prefetcher) {
-  // Each block shape is a function of its own, which keeps its register allocation simple.
-  const auto compute_block = [&arguments, &prefetcher, column](Index row) {
-    multiply_block<Target, Height, Width>(arguments, row, column, prefetcher);
-  };
-  for (; first_row + Height <= last_row; first_row += Height) Target::run(compute_block, first_row);
-  if constexpr (Height > 1)
-    multiply_panel<Target, Width, Height / 2>(arguments, first_row, last_row, column, prefetcher);
+/// Computes the block at `row`, and if it is the tallest shape, all that fit after it. Returns the
+/// next row.
+template <SimdTarget Target, int Height, int Width, class Arguments>
+struct BlockKernel {
+  NISICA_INLINE Index operator()(const Arguments* shared_arguments, Index row, Index row_count,
+                                 Index column, Prefetcher* shared_prefetcher) const {
+    // The stores cannot alias these copies.
+    const Arguments arguments = *shared_arguments;
+    Prefetcher prefetcher = *shared_prefetcher;
+    do {
+      multiply_block<Target, Height, Width>(arguments, row, column, prefetcher);
+      row += Height;
+    } while (Height == Arguments::template block_height<Target> && row + Height <= row_count);
+    *shared_prefetcher = prefetcher;
+    return row;
+  }
+
+  static Index run(const Arguments* arguments, Index row, Index row_count, Index column,
+                   Prefetcher* prefetcher) {
+    static constexpr BlockKernel kernel;
+    return Target::run(kernel, arguments, row, row_count, column, prefetcher);
+  }
+};
+
+/// The block shapes of one target. Each is a function of its own, which keeps its register
+/// allocation simple, and lets all targets share the loops over the blocks.
+template <class Arguments>
+class BlockTable {
+public:
+  Index batch_size;
+  Index max_height;
+
+  template <SimdTarget Target>
+  explicit consteval BlockTable(Target /*target*/)
+      : batch_size(Batch<typename Arguments::Scalar, Target>::size),
+        max_height(Arguments::template block_height<Target>) {
+    add_shapes<Target, Arguments::template block_height<Target>>(0);
+  }
+
+  /// Computes `row_count` rows of the `width` batches from `column` on, with the tallest blocks
+  /// that fit.
+  void multiply_panel(const Arguments& arguments, Index row_count, Index column, Index width,
+                      Prefetcher& prefetcher) const {
+    const Function* function = functions_[width - 1].data();
+    for (Index row = 0, height = max_height; row < row_count; height /= 2, ++function) {
+      while (row + height <= row_count)
+        row = (*function)(&arguments, row, row_count, column, &prefetcher);
+    }
+  }
+
+private:
+  using Function = Index (*)(const Arguments*, Index, Index, Index, Prefetcher*);
+
+  template <SimdTarget Target, int Height, int Width = Arguments::max_block_width>
+  constexpr void add_shapes(int level) {
+    functions_[Width - 1][level] = &BlockKernel<Target, Height, Width, Arguments>::run;
+    if constexpr (Width > 1)
+      add_shapes<Target, Height, Width - 1>(level);
+    else if constexpr (Height > 1)
+      add_shapes<Target, Height / 2>(level + 1);
+  }
+
+  /// By width, and then by height, which halves from max_height to 1.
+  std::array<std::array<Function, 4>, Arguments::max_block_width> functions_{};
+};
+
+template <class Arguments, SimdTarget Target>
+inline constexpr BlockTable<Arguments> block_table{Target{}};
+
+template <RealScalar T>
+const BlockTable<GemmArguments<T>>& get_block_table(InstructionSet instruction_set) {
+  return *dispatch_simd(
+      instruction_set, []<class Target>(Target) { return &block_table<GemmArguments<T>, Target>; });
 }
 
 /// Which entries of a product are computed.
@@ -130,14 +189,13 @@ constexpr Index select_panel_width(Index remaining_batch_count, Index max_width 
 
 /// Computes row_count x column_count entries of c. `column_count` must be a multiple of the batch
 /// size. Fill::triangle skips the blocks in which column < diagonal_slope · row throughout.
-template <SimdTarget Target, class Arguments>
-void run_gemm_on_target(const Arguments& arguments, Index row_count, Index column_count, Fill fill,
-                        Index diagonal_slope) {
-  constexpr Index step = Batch<typename Arguments::Scalar, Target>::size;
-  constexpr int height = Arguments::template block_height<Target>;
+template <class Arguments>
+void multiply_panels(const BlockTable<Arguments>& blocks, const Arguments& arguments,
+                     Index row_count, Index column_count, Fill fill, Index diagonal_slope) {
+  const Index step = blocks.batch_size;
   constexpr int max_width = Arguments::max_block_width;
   const auto [start, byte_count] = arguments.prefetch_range;
-  const Index iteration_count = ceil_divide(row_count, height) *
+  const Index iteration_count = ceil_divide(row_count, blocks.max_height) *
                                 ceil_divide(column_count, max_width * step) * arguments.depth /
                                 (fill == Fill::all ? 1 : 2);
   const Index stride_bytes =
@@ -149,23 +207,18 @@ void run_gemm_on_target(const Arguments& arguments, Index row_count, Index colum
     const Index last_row =
         fill == Fill::all ? row_count
                           : std::min(row_count, ceil_divide(column + width * step, diagonal_slope));
-    if constexpr (max_width == 3) {
-      if (width == 3) multiply_panel<Target, 3, height>(arguments, 0, last_row, column, prefetcher);
-    }
-    if (width == 2) multiply_panel<Target, 2, height>(arguments, 0, last_row, column, prefetcher);
-    if (width == 1) multiply_panel<Target, 1, height>(arguments, 0, last_row, column, prefetcher);
+    blocks.multiply_panel(arguments, last_row, column, width, prefetcher);
     column += width * step;
   }
 }
 
 /// The same on the target of `instruction_set`.
 template <RealScalar T>
-void run_gemm(const GemmArguments<T>& arguments, Index row_count, Index column_count,
-              Fill fill = Fill::all, Index diagonal_slope = 1,
-              InstructionSet instruction_set = get_active_instruction_set()) {
-  dispatch_simd(instruction_set, [&]<class Target>(Target) {
-    run_gemm_on_target<Target>(arguments, row_count, column_count, fill, diagonal_slope);
-  });
+[[gnu::noinline]] void run_gemm(const GemmArguments<T>& arguments, Index row_count,
+                                Index column_count, Fill fill = Fill::all, Index diagonal_slope = 1,
+                                InstructionSet instruction_set = get_active_instruction_set()) {
+  multiply_panels(get_block_table<T>(instruction_set), arguments, row_count, column_count, fill,
+                  diagonal_slope);
 }
 
 NISICA_PRECOMPILE_REAL(run_gemm<double>);

@@ -168,26 +168,24 @@ NISICA_INLINE void transpose_lines_on_target(Lines from, Index line_count, Index
                                              RowMajorView<T> to, Index row_count) {
   constexpr Index step = B::size;
   const Index last_block = round_up(line_count, step) - step;
-  Index sample = 0;
-  for (; sample < sample_count &&
-         (sample + step - 1) * to.stride + last_block + step <= row_count * to.stride;
-       sample += step) {
-    // The last block may overrun into the next row of `to`, so it is written first.
-    transpose_block<B>(from.get_block(last_block, sample), to.get_block(sample, last_block),
-                       line_count - last_block);
-    for (Index line = 0; line < last_block; line += step)
-      transpose_block<B>(from.get_block(line, sample), to.get_block(sample, line));
-  }
-  // The remaining blocks would overrun the end of `to`, so they go through a buffer.
-  for (; sample < sample_count; sample += step) {
-    for (Index line = 0; line < line_count; line += step) {
+  for (Index sample = 0; sample < sample_count; sample += step) {
+    // The last block may overrun into the next row of `to`, so it is written first. Blocks that
+    // would overrun the end of `to` go through a buffer.
+    const bool is_direct =
+        (sample + step - 1) * to.stride + last_block + step <= row_count * to.stride;
+    for (Index line = last_block; line >= (is_direct ? last_block : 0); line -= step) {
       std::array<T, step * step> buffer;
-      transpose_block<B>(from.get_block(line, sample), {buffer.data(), step}, line_count - line);
-      for (Index i = 0; i < std::min(step, sample_count - sample); ++i) {
+      transpose_block<B>(from.get_block(line, sample),
+                         is_direct ? to.get_block(sample, line)
+                                   : RowMajorView<T>{buffer.data(), step},
+                         line_count - line);
+      for (Index i = 0; !is_direct && i < std::min(step, sample_count - sample); ++i) {
         std::copy_n(&buffer[i * step], std::min(step, to.stride - line),
                     to.get_pointer(sample + i, line));
       }
     }
+    for (Index line = 0; is_direct && line < last_block; line += step)
+      transpose_block<B>(from.get_block(line, sample), to.get_block(sample, line));
   }
 }
 
