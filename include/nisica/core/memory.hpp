@@ -51,7 +51,9 @@ public:
     data_ = static_cast<T*>(allocate_aligned_bytes(get_byte_count()));
   }
 
-  AlignedArray(Index size, T value) : AlignedArray(size) { std::fill_n(data_, size, value); }
+  [[gnu::noinline]] AlignedArray(Index size, T value) : AlignedArray(size) {
+    std::fill_n(data_, size, value);
+  }
 
   AlignedArray(const AlignedArray& other) : AlignedArray(other.size_) {
     if (data_ != nullptr) std::memcpy(data_, other.data_, get_byte_count());

@@ -54,7 +54,7 @@ public:
   }
 
 private:
-  std::vector<Index>::const_iterator find_next_gap(Index index) const {
+  [[gnu::noinline]] std::vector<Index>::const_iterator find_next_gap(Index index) const {
     return std::upper_bound(gaps_.begin(), gaps_.end(), index);
   }
 

@@ -34,7 +34,7 @@ Vector<double> map_columns(const ExecutionContext& context, const AnySource<S>& 
     };
   });
   values.conservativeResize(source.cols());
-  if (!values.allFinite()) check_finite_source(context, source);
+  if (!are_all_finite(values)) check_finite_source(context, source);
   return values;
 }
 

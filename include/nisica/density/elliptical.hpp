@@ -57,7 +57,7 @@ public:
     detail::check_argument(n > 0 && w.rows() == n && w.cols() == n, Profile::name,
                            ": mean.size() = ", n, " must be positive and match the ", w.rows(),
                            " x ", w.cols(), " scatter matrix");
-    bool is_valid = parameters_.mean.allFinite() && w.allFinite();
+    bool is_valid = detail::are_all_finite(parameters_.mean) && detail::are_all_finite(w);
     for (Index j = 0; j < n; ++j) {
       for (Index i = 0; i <= j; ++i) is_valid = is_valid && (i == j ? w(i, j) > 0 : w(i, j) == 0);
     }
@@ -91,7 +91,7 @@ public:
   /// The n x n scatter matrix, which is the covariance of a MultivariateGaussian.
   Matrix<double> scatter() const {
     return detail::compute_gram(detail::solve_lower_triangular<double>(
-        parameters_.whitening, Matrix<double>::Identity(dimensions(), dimensions())));
+        parameters_.whitening, detail::make_identity<double>(dimensions())));
   }
 
   double degrees_of_freedom() const
@@ -155,7 +155,7 @@ private:
     }
     detail::check_argument(is_valid, Profile::name,
                            ": scatter must be finite, symmetric and positive definite");
-    return detail::solve_lower_triangular<double>(factor.value(), Matrix<double>::Identity(n, n));
+    return detail::solve_lower_triangular<double>(factor.value(), detail::make_identity<double>(n));
   }
 
   template <class X>

@@ -5,6 +5,7 @@
 #include <nisica/density/elliptical_sparse_pass.hpp>
 #include <nisica/density/em_loop.hpp>
 #include <nisica/density/mixture_data.hpp>
+#include <nisica/linalg/sorting.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -30,8 +31,10 @@ public:
         batch_count_(data.count_mini_batches(context, options)) {
     data.fit_gaussian(context); // checks the rank
     // A component narrower than the rounding error of the samples cannot be evaluated.
-    min_deviations_ = (std::sqrt(options.regularization) * data.robust.scales)
-                          .cwiseMax(epsilon * data.robust.centers.cwiseAbs());
+    min_deviations_ = make_vector(n_, [&](Index i) {
+      return std::max(std::sqrt(options.regularization) * data.robust.scales(i),
+                      epsilon * std::abs(data.robust.centers(i)));
+    });
   }
 
   /// Starts from `initial_state` if there is one. Returns what run_em does.
@@ -124,16 +127,12 @@ private:
     std::vector<std::optional<Parameters>> components(clusters.size());
     context_.for_each(std::ssize(clusters), [&](Index k) {
       const std::vector<Index>& indices = clusters.data()[k];
-      Matrix<double> members(n_, std::ssize(indices));
-      for (Index j = 0; const Index index : indices) members.col(j++) = x.col(index);
-      if (indices.empty()) members = x;
+      const Matrix<double> members = indices.empty() ? x : select_columns(x, indices);
       const RobustEllipsoid<double> ellipsoid(members, data_.robust.scales);
-      const Matrix<double> y = ellipsoid.whiten(members);
-      std::vector<double> scales;
-      scales.reserve(static_cast<std::size_t>(y.cols()));
-      for (Index j = 0; j < y.cols(); ++j)
-        scales.push_back(y.col(j).squaredNorm() / static_cast<double>(n_));
-      std::sort(scales.begin(), scales.end());
+      const Vector<double> squared_norms = compute_squared_column_norms(ellipsoid.whiten(members));
+      std::vector<double> scales(squared_norms.data(), squared_norms.data() + squared_norms.size());
+      scale_values(scales, 1 / static_cast<double>(n_));
+      sort_values(scales);
       components.data()[k] = {ellipsoid.mean, ellipsoid.whitening,
                               Profile::make_initial(scales, options_.scale_count)};
     });
@@ -195,7 +194,8 @@ private:
     if (!std::isfinite(sums.log_likelihood)) return -sums.log_likelihood;
 
     const double step = get_step_size(options_, batch_count_, iteration);
-    const double total_weight = sums.columns.row(SumLayout::weight).sum();
+    const double total_weight = compute_sum(make_vector(
+        sums.columns.cols(), [&](Index k) { return sums.columns(SumLayout::weight, k); }));
     std::vector<char> is_degenerate(state.components.size());
     context_.for_each(sums.columns.cols(), [&](Index k) {
       const double* const column = &sums.columns(0, k);
@@ -226,7 +226,7 @@ private:
                         double step) const {
     const SumLayout layout(n_);
     const double weight = sums[SumLayout::weight];
-    Matrix<double> scatter = Matrix<double>::Zero(n_, n_);
+    Matrix<double> scatter = make_zero_matrix<double>(n_, n_);
     double trace = 0;
     const double* second_order = sums + layout.second_order;
     for (Index j = 0; j < n_; ++j) {
@@ -246,8 +246,7 @@ private:
     Vector<double> shift(n_);
     for (Index i = 0; i < n_; ++i)
       shift(i) = shape_step * sums[SumLayout::first_order + i] / sums[SumLayout::precision];
-    const Matrix<double> ridge =
-        compute_gram<double>(component.whitening * min_deviations_.asDiagonal());
+    const Matrix<double> ridge = compute_gram(scale_columns(component.whitening, min_deviations_));
     for (Index j = 0; j < n_; ++j) {
       scatter(j, j) += epsilon * trace; // exceeds the rounding error of the sums
       for (Index i = j; i < n_; ++i) {
@@ -259,7 +258,7 @@ private:
     const auto cholesky_factor = compute_cholesky_factor(std::move(scatter));
     if (!cholesky_factor) return;
     substitute_forward(component.whitening, shift.data());
-    component.mean += shift;
+    add_multiple(get_reals(component.mean), 1, shift.data());
     component.whitening = solve_lower_triangular(*cholesky_factor, std::move(component.whitening));
     component.profile = std::move(profile);
     limit_variances(component);
@@ -286,7 +285,7 @@ private:
     const std::size_t source = state.find_heaviest_component();
     if (source == target) return;
     Vector<double> shift = Random(options_.seed, state.report.replacement_count).gaussian(n_, 1);
-    shift *= 0.5 / shift.norm();
+    scale_values(get_reals(shift), 0.5 / compute_stable_norm(get_reals(shift)));
     substitute_forward(state.components[source].whitening, shift.data());
     state.components[target] = state.components[source];
     state.components[target].mean += shift;

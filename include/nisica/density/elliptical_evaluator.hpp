@@ -104,7 +104,7 @@ Vector<double> evaluate_samples(const ExecutionContext& context,
       }
     };
   });
-  if (!log_densities.allFinite()) check_finite_source(context, source);
+  if (!are_all_finite(log_densities)) check_finite_source(context, source);
   return log_densities;
 }
 

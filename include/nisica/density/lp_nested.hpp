@@ -132,10 +132,10 @@ private:
 
   static detail::RadialLoss compute_radial_loss(const Vector<double>& norms, Index dimensions) {
     const Radial radial = fit_radial(norms);
-    const double weight = 1 / static_cast<double>((norms.array() > 0).count());
+    const double weight = 1 / static_cast<double>(detail::count_above(norms, 0));
     const auto surface_exponent = static_cast<double>(dimensions - 1);
     detail::RadialLoss loss{
-        0, Vector<double>::Zero(detail::round_up(norms.size(), detail::max_batch_size))};
+        0, detail::make_constant_vector(detail::round_up(norms.size(), detail::max_batch_size), 0)};
     for (Index sample_index = 0; sample_index < norms.size(); ++sample_index) {
       const double r = norms(sample_index);
       if (r == 0) continue;

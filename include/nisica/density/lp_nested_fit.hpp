@@ -16,7 +16,7 @@ struct RadialLoss {
 
 /// Returns `tree` with the exponents that minimize the profile log-loss of `source`, which must be
 /// local to this rank. `fit_radial` takes the samples' norms.
-NISICA_FUNCTION LpTree
+NISICA_LAZY_DECLARATION LpTree
 fit_tree_exponents(const ExecutionContext& context, const AnySource<double>& source,
                    const LpTree& tree, FunctionRef<RadialLoss(const Vector<double>&)> fit_radial);
 

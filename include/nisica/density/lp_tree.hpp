@@ -227,7 +227,7 @@ Vector<double> compute_nested_norms(const ExecutionContext& context, const LpTre
                          .store(&norms(first + sample_index));
                    });
   norms.conservativeResize(source.cols());
-  if (!norms.allFinite()) check_finite_source(context, source);
+  if (!are_all_finite(norms)) check_finite_source(context, source);
   return norms;
 }
 

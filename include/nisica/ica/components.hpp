@@ -103,12 +103,12 @@ std::vector<ComponentMatch<S>> match_components(const LinearMap<S>& first,
             std::sqrt(std::abs(second_to_first(i, j)) * std::abs(first_to_second(j, i))), 1.0);
       });
   const bool is_first_smaller = similarity.rows() <= similarity.cols();
-  const Vector<Index> assignment = detail::solve_assignment(
+  const std::vector<Index> assignment = detail::solve_assignment(
       is_first_smaller ? similarity : detail::transpose_matrix(similarity));
   std::vector<ComponentMatch<S>> matches;
   for (Index k = 0; k < assignment.size(); ++k) {
-    const Index i = is_first_smaller ? k : assignment(k);
-    const Index j = is_first_smaller ? assignment(k) : k;
+    const Index i = is_first_smaller ? k : assignment[k];
+    const Index j = is_first_smaller ? assignment[k] : k;
     const S coefficient = second_to_first(i, j);
     matches.push_back(
         {i, j, coefficient == S{} ? S{1} : coefficient / std::abs(coefficient), similarity(i, j)});

@@ -3,7 +3,9 @@
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/linalg/cholesky.hpp>
+#include <nisica/linalg/entries.hpp>
 
+#include <cmath>
 #include <limits>
 
 namespace nisica::detail {
@@ -24,8 +26,8 @@ public:
 
   int operator()(const Vector<double>& variables, Vector<double>& residuals) {
     const int status = problem_(variables, residuals_);
-    residuals.setZero();
-    residuals(0) = residuals_.norm();
+    residuals = make_constant_vector(values(), 0);
+    residuals(0) = std::sqrt(compute_dot_product(get_reals(residuals_), residuals_.data()));
     return status;
   }
 
@@ -33,18 +35,20 @@ public:
   int df(const Vector<double>& variables, Matrix<double>& jacobian) {
     problem_(variables, residuals_);
     problem_.df(variables, jacobian_);
-    Matrix<double> gram = Matrix<double>::Zero(values(), values());
-    gram(0, 0) = residuals_.squaredNorm();
-    for (Index i = 0; i < variable_count_; ++i) {
-      gram(i + 1, 0) = jacobian_.col(i).dot(residuals_);
-      for (Index j = 0; j <= i; ++j) gram(i + 1, j + 1) = jacobian_.col(i).dot(jacobian_.col(j));
+    Matrix<double> gram = make_zero_matrix<double>(values(), values());
+    const auto get_line = [&](Index i) {
+      return i == 0 ? get_reals(residuals_) : get_column(jacobian_, i - 1);
+    };
+    for (Index i = 0; i < values(); ++i) {
+      for (Index j = 0; j <= i; ++j)
+        gram(i, j) = compute_dot_product(get_line(i), get_line(j).data());
     }
     // This ridge exceeds the rounding error, so that dependent or zero columns have a factor too.
     for (Index i = 0; i < values(); ++i)
       gram(i, i) += 1e-12 * gram(i, i) + std::numeric_limits<double>::min();
     const auto lower = compute_cholesky_factor(gram);
     if (!lower) return -1;
-    jacobian = lower->bottomRows(variable_count_).transpose();
+    jacobian = transpose_matrix(copy_rows(*lower, 1, values()));
     return 0;
   }
 

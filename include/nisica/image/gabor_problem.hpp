@@ -3,6 +3,7 @@
 
 #include <nisica/core/matrix.hpp>
 #include <nisica/image/gabor.hpp>
+#include <nisica/linalg/entries.hpp>
 
 #include <algorithm>
 #include <array>
@@ -34,7 +35,8 @@ public:
   int operator()(const Vector<double>& variables, Vector<double>& residuals) const {
     const Parameters p = compute_parameters(variables);
     const PixelTerms terms = compute_pixel_terms(p);
-    residuals = p[a] * terms.even + p[b] * terms.odd - patch_;
+    residuals = make_vector(
+        values(), [&](Index i) { return p[a] * terms.even(i) + p[b] * terms.odd(i) - patch_(i); });
     return 0;
   }
 
@@ -60,11 +62,11 @@ public:
       jacobian(i, width) = -d_envelope_u * u * inverse_width;
       jacobian(i, length) = -d_v * v * inverse_length;
       jacobian(i, orientation) = d_u * v - d_v * u;
+      jacobian(i, a) = terms.even(i);
+      jacobian(i, b) = terms.odd(i);
     }
-    jacobian.col(a) = terms.even;
-    jacobian.col(b) = terms.odd;
     for (int k = 0; k < bounded_count; ++k)
-      jacobian.col(k) *= bounds_[k].get_half_width() * std::cos(variables(k));
+      scale_values(get_column(jacobian, k), bounds_[k].get_half_width() * std::cos(variables(k)));
     return 0;
   }
 
@@ -88,14 +90,17 @@ public:
   Vector<double> make_initial_variables(const Gabor& estimate) const {
     const Parameters p = {estimate.x,     estimate.y,      estimate.frequency,
                           estimate.width, estimate.length, estimate.orientation};
-    Vector<double> variables = Eigen::Map<const Vector<double>>(p.data(), std::ssize(p));
+    Vector<double> variables = make_vector(std::ssize(p), [&](Index k) { return p[k]; });
     for (int k = 0; k < bounded_count; ++k)
       variables(k) = std::asin(std::clamp(
           (p[k] - bounds_[k].get_midpoint()) / bounds_[k].get_half_width(), -0.99, 0.99));
     const PixelTerms terms = compute_pixel_terms(compute_parameters(variables));
-    const double energy = (terms.even.squaredNorm() + terms.odd.squaredNorm()) / 2;
-    variables(a) = terms.even.dot(patch_) / energy;
-    variables(b) = terms.odd.dot(patch_) / energy;
+    const auto project = [](const Vector<double>& first, const Vector<double>& second) {
+      return compute_dot_product(get_reals(first), second.data());
+    };
+    const double energy = (project(terms.even, terms.even) + project(terms.odd, terms.odd)) / 2;
+    variables(a) = project(terms.even, patch_) / energy;
+    variables(b) = project(terms.odd, patch_) / energy;
     return variables;
   }
 
@@ -179,12 +184,15 @@ private:
       even(i) = even(i - cols_) * row_phasor.real() - odd(i - cols_) * row_phasor.imag();
       odd(i) = even(i - cols_) * row_phasor.imag() + odd(i - cols_) * row_phasor.real();
     }
-    const Eigen::ArrayXd envelope = (-0.5 / (p[width] * p[width]) * u.array().square() -
-                                     0.5 / (p[length] * p[length]) * v.array().square())
-                                        .max(-100.0) // avoids subnormals
-                                        .exp();
-    even.array() *= envelope;
-    odd.array() *= envelope;
+    const double u_factor = -0.5 / (p[width] * p[width]);
+    const double v_factor = -0.5 / (p[length] * p[length]);
+    Vector<double> envelope = make_vector(values(), [&](Index i) { // the limit avoids subnormals
+      return std::max(u_factor * terms.u(i) * terms.u(i) + v_factor * terms.v(i) * terms.v(i),
+                      -100.0);
+    });
+    envelope = envelope.array().exp();
+    even = multiply_entries(std::move(even), envelope);
+    odd = multiply_entries(std::move(odd), envelope);
     return terms;
   }
 

@@ -4,6 +4,7 @@
 #include <nisica/core/error.hpp>
 #include <nisica/core/matrix.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -40,7 +41,7 @@ public:
   Image(Index rows, Index cols, Index channels = 1) : rows_(rows), cols_(cols) {
     detail::check_image_size(rows, cols, channels);
     values_ = detail::allocate_matrix<float>(rows * cols, channels);
-    values_.setZero();
+    std::fill_n(values_.data(), values_.size(), 0.0F);
   }
 
   /// Copies `pixels` (rows × cols) into a one-channel image. Throws as the constructor above.

@@ -4,10 +4,12 @@
 #include <nisica/core/error.hpp>
 #include <nisica/core/matrix.hpp>
 #include <nisica/image/image.hpp>
+#include <nisica/kernel/vector_operations.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 
 namespace nisica {
 
@@ -78,10 +80,11 @@ inline Image render_mosaic(const Matrix<double>& patches, const MosaicOptions& o
                column_count * cell_width - spacing, last_channel == 0 ? 1 : 3);
   std::fill_n(mosaic.data(), mosaic.size(), 1.0F);
 
-  const double overall_magnitude = patches.cwiseAbs().maxCoeff();
+  const double overall_magnitude = measure_magnitudes(get_reals(patches)).maximum;
   for (Index group = 0; group < group_count; ++group) {
-    const auto members = patches.middleCols(group * group_size, group_size);
-    const double magnitude = common_scale ? overall_magnitude : members.cwiseAbs().maxCoeff();
+    const std::span members = get_reals(patches).subspan(group * group_size * patches.rows(),
+                                                         group_size * patches.rows());
+    const double magnitude = common_scale ? overall_magnitude : measure_magnitudes(members).maximum;
     const double scale = magnitude > 0 ? magnitude : 1;
     for (Index member = 0; member < group_size; ++member) {
       const Index top = group / column_count * cell_height;
@@ -90,7 +93,7 @@ inline Image render_mosaic(const Matrix<double>& patches, const MosaicOptions& o
         const Index offset = source_channels[static_cast<std::size_t>(channel)] * height * width;
         for (Index i = 0; i < height * width; ++i) {
           mosaic(top + i / width, left + i % width, channel) =
-              static_cast<float>((1 + members(offset + i, member) / scale) / 2);
+              static_cast<float>((1 + members[member * patches.rows() + offset + i] / scale) / 2);
         }
       }
     }

@@ -13,7 +13,9 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -60,14 +62,13 @@ inline void check_image_not_empty(const char* function_name, const Image& image)
 inline void check_value_range(const char* function_name, const Image& image, float min_value,
                               float max_value, const char* constraint) {
   check_image_not_empty(function_name, image);
-  const Eigen::Map<const Eigen::ArrayXf> values(image.data(), image.size());
-  if (values.minCoeff() >= min_value && values.maxCoeff() <= max_value && !std::isnan(values.sum()))
-    return;
-  for (Index i = 0; i < values.size(); ++i) {
-    check_argument(values(i) >= min_value && values(i) <= max_value, function_name, ": the value ",
-                   values(i), " at row ", i / image.cols() % image.rows(), ", column ",
-                   i % image.cols(), ", channel ", i / image.cols() / image.rows(),
-                   " (zero-based) of ", image.name.c_str(), " must ", constraint);
+  const float* const values = image.data();
+  for (Index i = 0; i < image.size(); ++i) {
+    if (values[i] >= min_value && values[i] <= max_value) continue;
+    throw_invalid_input(function_name, ": the value ", values[i], " at row ",
+                        i / image.cols() % image.rows(), ", column ", i % image.cols(),
+                        ", channel ", i / image.cols() / image.rows(), " (zero-based) of ",
+                        image.name.c_str(), " must ", constraint);
   }
 }
 
@@ -79,7 +80,8 @@ inline void check_finite_image(const char* function_name, const Image& image) {
 inline void check_not_solid_color(const char* function_name, const Image& image) {
   check_image_not_empty(function_name, image);
   for (Index channel = 0; channel < image.channels(); ++channel) {
-    if ((image.plane(channel).array() != image(0, 0, channel)).any()) return;
+    const float* const plane = &image(0, 0, channel);
+    if (!std::equal(plane + 1, plane + image.rows() * image.cols(), plane)) return;
   }
   throw_invalid_input(function_name, ": ", image.name,
                       " is a solid color, and must have pixels that differ; remove the image");
@@ -140,9 +142,10 @@ inline Image to_gray(Image image) {
   Image gray(image.rows(), image.cols());
   gray.name = image.name;
   const float weight = 1 / static_cast<float>(image.channels());
-  gray.plane(0) = weight * image.plane(0);
-  for (Index channel = 1; channel < image.channels(); ++channel)
-    gray.plane(0) += weight * image.plane(channel);
+  for (Index channel = 0; channel < image.channels(); ++channel) {
+    const float* const plane = &image(0, 0, channel);
+    for (Index i = 0; i < gray.size(); ++i) gray.data()[i] += weight * plane[i];
+  }
   return gray;
 }
 
@@ -154,7 +157,8 @@ inline Image log_intensity(Image image, double pedestal = 0.01) {
                          " must be in [0, 1000]");
   detail::check_finite_image("log_intensity", image);
   const double mean =
-      Eigen::Map<const Eigen::ArrayXf>(image.data(), image.size()).cast<double>().mean();
+      std::reduce(image.data(), image.data() + image.size(), 0.0, std::plus<double>()) /
+      static_cast<double>(image.size());
   detail::check_argument(mean > 1e-30, "log_intensity: the mean intensity ", mean, " of ",
                          image.name, " must exceed 1e-30");
   const auto offset = static_cast<float>(pedestal * mean);
@@ -172,8 +176,10 @@ namespace detail {
 inline RawImage compute_luma(RawImage raw) {
   if (raw.pixels.channels() == 3) {
     const std::array weights{0.299F, 0.587F, 0.114F};
-    for (Index channel = 0; channel < 3; ++channel)
-      raw.pixels.plane(channel) *= 3 * weights.data()[channel];
+    for (Index channel = 0; channel < 3; ++channel) {
+      for (float& value : std::span(&raw.pixels(0, 0, channel), raw.pixels.size() / 3))
+        value *= 3 * weights.data()[channel];
+    }
   }
   raw.pixels = to_gray(std::move(raw.pixels));
   for (Index i = 0; raw.largest_code > 0 && i < raw.pixels.size(); ++i)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -98,6 +99,26 @@ struct Magnitudes {
   for (; i < x.size(); ++i)
     result = {std::max(result.maximum, std::abs(x[i])), result.sum + std::abs(x[i])};
   return result;
+}
+
+/// Σ (factor · xᵢ)². With a factor of 1 / max |xᵢ|, it neither overflows nor underflows.
+[[gnu::noinline]] inline double sum_scaled_squares(std::span<const double> x, double factor) {
+  using B = Batch<double>;
+  B sums = 0;
+  std::size_t i = 0;
+  for (; i + B::size <= x.size(); i += B::size) {
+    const B scaled = factor * B::load(&x[i]);
+    sums = scaled.multiply_add(scaled, sums);
+  }
+  double sum = sums.sum();
+  for (; i < x.size(); ++i) sum += factor * x[i] * (factor * x[i]);
+  return sum;
+}
+
+/// The Euclidean norm of finite values of any magnitude.
+inline double compute_stable_norm(std::span<const double> x) {
+  const double scale = std::max(measure_magnitudes(x).maximum, std::numeric_limits<double>::min());
+  return scale * std::sqrt(sum_scaled_squares(x, 1 / scale));
 }
 
 } // namespace nisica::detail

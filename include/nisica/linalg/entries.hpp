@@ -16,10 +16,16 @@
 
 namespace nisica::detail {
 
+/// A matrix or a vector whose entries are uninitialized. Eigen would inline the allocation.
+template <class X>
+[[gnu::noinline]] X allocate_entries(Index rows, Index cols = 1) {
+  return X(rows, cols);
+}
+
 /// The vector whose entry i is `get_entry(i)`.
 template <class T = double, class Function>
 Vector<T> make_vector(Index size, const Function& get_entry) {
-  Vector<T> result(size);
+  auto result = allocate_entries<Vector<T>>(size);
   for (Index i = 0; i < size; ++i) result.data()[i] = get_entry(i);
   return result;
 }
@@ -27,7 +33,7 @@ Vector<T> make_vector(Index size, const Function& get_entry) {
 /// The matrix whose entry (i, j) is `get_entry(i, j)`.
 template <class T, class Function>
 Matrix<T> make_matrix(Index rows, Index cols, const Function& get_entry) {
-  Matrix<T> result(rows, cols);
+  auto result = allocate_entries<Matrix<T>>(rows, cols);
   T* entry = result.data();
   for (Index j = 0; j < cols; ++j) {
     for (Index i = 0; i < rows; ++i) *entry++ = get_entry(i, j);

@@ -139,7 +139,7 @@ std::vector<M> fit_rows_from_sums(const ExecutionContext& context,
     const auto [sums, sample_count] =
         reduce_tiles(context, source.get_tiles(), 50 * source.rows(),
                      [&] { return MarginalAccumulator<M, E>(estimator, fits, subsample); });
-    if (!sums.variation.allFinite()) check_finite_source(context, source);
+    if (!are_all_finite(sums.variation)) check_finite_source(context, source);
     for (Index row = 0; row < source.rows(); ++row) {
       IterativeFit<M, E>& fit = fits[static_cast<std::size_t>(row)];
       if (fit.has_converged()) continue;

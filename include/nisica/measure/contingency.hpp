@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <vector>
 
 namespace nisica::detail {
 
@@ -13,8 +15,15 @@ namespace nisica::detail {
 class ContingencyNull {
 public:
   explicit ContingencyNull(const Matrix<Index>& table)
-      : row_totals_(table.rowwise().sum()), column_totals_(table.colwise().sum()),
-        log_factorials_(table.sum() + 1) {
+      : row_totals_(table.rows()), column_totals_(table.cols()) {
+    for (Index j = 0; j < table.cols(); ++j) {
+      for (Index i = 0; i < table.rows(); ++i) {
+        row_totals_[i] += table(i, j);
+        column_totals_[j] += table(i, j);
+        total_ += table(i, j);
+      }
+    }
+    log_factorials_.resize(total_ + 1);
     log_factorials_(0) = 0;
     for (Index k = 1; k < log_factorials_.size(); ++k)
       log_factorials_(k) = log_factorials_(k - 1) + std::log(k);
@@ -22,14 +31,14 @@ public:
 
   /// Returns the plug-in estimate for a table with these totals, in nats.
   double compute_mutual_information(const Matrix<Index>& table) const {
-    const auto total = static_cast<double>(row_totals_.sum());
+    const auto total = static_cast<double>(total_);
     double sum = 0;
     for (Index j = 0; j < table.cols(); ++j) {
       for (Index i = 0; i < table.rows(); ++i) {
         const auto count = static_cast<double>(table(i, j));
         if (count > 0)
           sum += count *
-                 std::log(count * total / static_cast<double>(row_totals_(i) * column_totals_(j)));
+                 std::log(count * total / static_cast<double>(row_totals_[i] * column_totals_[j]));
       }
     }
     return sum / total;
@@ -37,15 +46,15 @@ public:
 
   /// Draws the table of a random permutation of the samples, one cell at a time (Patefield, 1981).
   Matrix<Index> draw_table(Random& random) const {
-    Matrix<Index> table(row_totals_.size(), column_totals_.size());
-    Vector<Index> remaining = row_totals_;
+    Matrix<Index> table(std::ssize(row_totals_), std::ssize(column_totals_));
+    std::vector<Index> remaining = row_totals_;
     for (Index j = 0; j < table.cols(); ++j) {
-      Index later_rows_total = remaining.sum();
-      Index draws = column_totals_(j);
+      Index later_rows_total = std::accumulate(remaining.begin(), remaining.end(), Index{0});
+      Index draws = column_totals_[j];
       for (Index i = 0; i < table.rows(); ++i) {
-        later_rows_total -= remaining(i);
-        table(i, j) = draw_hypergeometric(remaining(i), later_rows_total, draws, random);
-        remaining(i) -= table(i, j);
+        later_rows_total -= remaining[i];
+        table(i, j) = draw_hypergeometric(remaining[i], later_rows_total, draws, random);
+        remaining[i] -= table(i, j);
         draws -= table(i, j);
       }
     }
@@ -83,8 +92,9 @@ private:
     return mode;
   }
 
-  Vector<Index> row_totals_;
-  Vector<Index> column_totals_;
+  std::vector<Index> row_totals_;
+  std::vector<Index> column_totals_;
+  Index total_ = 0;
   Vector<double> log_factorials_;
 };
 

@@ -40,7 +40,7 @@ Matrix<T> quantise(const Y& y, const Vector<double>& widths, int threads = 0) {
   Matrix<T> result = detail::allocate_matrix<T>(y.rows(), y.cols());
   const detail::ExecutionContext context("quantise", threads);
   context.for_each_range(y.cols(), 10 * y.rows(), [&](detail::Range range) {
-    Vector<double> column(y.rows());
+    Vector<DoublePrecision<T>> column(y.rows());
     for (Index i = range.first; i < range.last; ++i) {
       column << source.get_view(i, 1).template cast<double>();
       result.col(i) = detail::round_to_multiples(column.array(), widths.array()).template cast<T>();
@@ -52,7 +52,7 @@ Matrix<T> quantise(const Y& y, const Vector<double>& widths, int threads = 0) {
 /// As above, with the same `width` for every row.
 template <detail::RealMatrix Y>
 Matrix<typename Y::Scalar> quantise(const Y& y, double width, int threads = 0) {
-  return quantise(y, Vector<double>::Constant(y.rows(), width), threads);
+  return quantise(y, detail::make_constant_vector(y.rows(), width), threads);
 }
 
 /// One point of a rate-distortion curve.
@@ -63,7 +63,7 @@ struct RateDistortion {
   double rms_error = 0;
 
   /// The mean rate, in nats per coefficient.
-  double rate() const { return rates.mean(); }
+  double rate() const { return detail::compute_sum(rates) / static_cast<double>(rates.size()); }
   /// The mean squared error.
   double distortion() const { return rms_error * rms_error; }
 };

@@ -4,6 +4,7 @@
 #include <nisica/image/patch_grid.hpp>
 #include <nisica/image/preprocess.hpp>
 #include <nisica/linalg/algebra.hpp>
+#include <nisica/linalg/sorting.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -85,18 +86,18 @@ NISICA_LAZY double estimate_noise_deviation(const Image& image) {
   if (patches.cols() == 0) return 0;
   const Matrix<double> spectra = detail::multiply_matrices(
       detail::make_matrix<double>(side * side, side * side, get_entry), patches);
-  std::vector<std::pair<double, double>> powers; // of the low and the high band
+  Vector<double> low_powers = detail::make_constant_vector(spectra.cols(), 0);
+  Vector<double> high_powers = low_powers;
   for (Index j = 0; j < spectra.cols(); ++j) {
-    auto& [low, high] = powers.emplace_back();
     for (Index k = 1; k < side * side; ++k)
-      (k / side + k % side < side ? low : high) += spectra(k, j) * spectra(k, j);
+      (k / side + k % side < side ? low_powers : high_powers)(j) += spectra(k, j) * spectra(k, j);
   }
-  const auto end = powers.begin() + detail::ceil_divide(std::ssize(powers), 10);
-  const auto median = powers.begin() + (end - powers.begin()) / 2;
-  std::nth_element(powers.begin(), end - 1, powers.end());
-  std::ranges::nth_element(powers.begin(), median, end, {}, &std::pair<double, double>::second);
+  std::vector<Index> smoothest = detail::argsort_descending(low_powers);
+  smoothest.erase(smoothest.begin(), smoothest.end() - detail::ceil_divide(spectra.cols(), 10));
+  high_powers = detail::select_entries(high_powers, smoothest);
   // The median of χ² with k degrees of freedom is about k − 2/3.
-  return std::sqrt(median->second / (high_count - 2.0 / 3));
+  return std::sqrt(detail::select_percentile(detail::get_reals(high_powers), 50) /
+                   (high_count - 2.0 / 3));
 }
 
 } // namespace nisica

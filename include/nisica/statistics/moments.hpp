@@ -26,7 +26,7 @@ class MomentAccumulator {
   using Real = RealOf<S>;
 
 public:
-  explicit MomentAccumulator(Index line_count)
+  [[gnu::noinline]] explicit MomentAccumulator(Index line_count)
       : second_order_(line_count, line_count, Fill::triangle),
         first_order_(make_constant_vector(line_count, 0)) {}
 
@@ -48,7 +48,7 @@ public:
     dispatch_tiles(add_line_sums, tile);
   }
 
-  MomentSums extract_sum() {
+  [[gnu::noinline]] MomentSums extract_sum() {
     MomentSums sums{first_order_, Matrix<double>(first_order_.size(), first_order_.size()),
                     std::exchange(total_weight_, 0)};
     second_order_.extract_sum(sums.second_order.data());

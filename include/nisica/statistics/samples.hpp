@@ -83,7 +83,7 @@ inline void check_nonnegative_samples(const char* function_name, const Samples<>
 
 /// Returns √(mean y²). Scaling by `max_magnitude` = max |y| prevents overflow and underflow.
 inline double compute_root_mean_square(const Samples<>& samples, double max_magnitude) {
-  return max_magnitude * std::sqrt((samples * (1 / max_magnitude)).squaredNorm() /
+  return max_magnitude * std::sqrt(sum_scaled_squares(get_reals(samples), 1 / max_magnitude) /
                                    static_cast<double>(samples.size()));
 }
 

@@ -18,14 +18,16 @@ namespace nisica::detail {
 class ExponentGradientAccumulator {
 public:
   ExponentGradientAccumulator(const LpTree& tree, const Vector<double>& factors)
-      : tree_(tree), factors_(factors), sums_(Vector<double>::Zero(tree.get_node_count())) {}
+      : tree_(tree), factors_(factors), sums_(make_constant_vector(tree.get_node_count(), 0)) {}
 
   template <std::same_as<double> S>
   void add_tile(Tile<S> y, Index first) {
     dispatch_tiles([&](auto tile) { add_batches(tile, first); }, y);
   }
 
-  Vector<double> extract_sum() { return std::exchange(sums_, Vector<double>::Zero(sums_.size())); }
+  Vector<double> extract_sum() {
+    return std::exchange(sums_, make_constant_vector(sums_.size(), 0));
+  }
 
 private:
   template <SimdTarget Target>
@@ -56,7 +58,7 @@ private:
 /// The profile log-loss, as a GroupObjective on the positive diagonal matrices. With θ = log wᵢᵢ
 /// and L = log 10, node i has p = 2 exp(L tanh(θ / L)), which keeps it between 0.2 and 20. The
 /// radial model is at its optimum, so its change does not enter the gradient.
-class ExponentObjective {
+NISICA_LAZY class ExponentObjective {
 public:
   using Group = GeneralLinear;
   using FitRadial = FunctionRef<RadialLoss(const Vector<double>& norms)>;
@@ -68,7 +70,7 @@ public:
 
   /// Returns the tree with the best exponents, starting from its own.
   LpTree minimize_loss() {
-    Matrix<double> start = Matrix<double>::Zero(tree_.get_node_count(), tree_.get_node_count());
+    Matrix<double> start = make_zero_matrix<double>(tree_.get_node_count(), tree_.get_node_count());
     for (Index node = 0; node < start.rows(); ++node) {
       const double position = std::log(tree_.get_exponent(node) / 2) / log_range;
       start(node, node) = std::exp(log_range * std::atanh(std::clamp(position, -0.9, 0.9)));
@@ -77,8 +79,8 @@ public:
   }
 
   Evaluation<double> operator()(const Matrix<double>& w) const {
-    Evaluation<double> evaluation{infinity, Matrix<double>::Zero(w.rows(), w.cols())};
-    if (!w.allFinite() || w.diagonal().minCoeff() <= 0) return evaluation;
+    Evaluation<double> evaluation{infinity, make_zero_matrix<double>(w.rows(), w.cols())};
+    if (!are_all_finite(w) || count_above(get_real_diagonal(w), 0) < w.rows()) return evaluation;
     const LpTree tree = make_tree(w);
     const RadialLoss radial = fit_radial_(compute_nested_norms(context_, tree, source_));
     const Vector<double> gradient =
@@ -131,10 +133,10 @@ private:
   FitRadial fit_radial_;
 };
 
-NISICA_FUNCTION LpTree
+NISICA_LAZY_DEFINITION LpTree
 fit_tree_exponents(const ExecutionContext& context, const AnySource<double>& source,
                    const LpTree& tree, FunctionRef<RadialLoss(const Vector<double>&)> fit_radial) {
-  return ExponentObjective(context, source, tree, fit_radial).minimize_loss();
+  return ExponentObjective<>(context, source, tree, fit_radial).minimize_loss();
 }
 
 } // namespace nisica::detail

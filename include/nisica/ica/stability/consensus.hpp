@@ -26,20 +26,24 @@ Matrix<double> compute_similarities(const Matrix<S>& a, const Matrix<S>& b) {
   return multiply_matrices<S>(a, b.adjoint()).cwiseAbs2().cwiseSqrt();
 }
 
+inline double sum_column_maxima(const Matrix<double>& similarities) {
+  return compute_sum(make_vector(similarities.cols(), [&](Index j) {
+    return measure_magnitudes(get_column(similarities, j)).maximum;
+  }));
+}
+
 /// The index of the run whose components have the closest counterparts in the others.
 template <ParameterScalar S>
 Index find_medoid_run(const Runs<S>& runs) {
-  Vector<double> totals = Vector<double>::Zero(std::ssize(runs));
+  Vector<double> totals = make_constant_vector(std::ssize(runs), 0);
   for (Index a = 0; a < totals.size(); ++a) {
     for (Index b = 0; b < a; ++b) {
       const Matrix<double> similarities = compute_similarities(runs[a], runs[b]);
-      totals(a) += similarities.rowwise().maxCoeff().sum();
-      totals(b) += similarities.colwise().maxCoeff().sum();
+      totals(a) += sum_column_maxima(transpose_matrix(similarities));
+      totals(b) += sum_column_maxima(similarities);
     }
   }
-  Index medoid = 0;
-  totals.maxCoeff(&medoid);
-  return medoid;
+  return find_max_index(totals);
 }
 
 /// Permutes each run's rows, and changes their signs or phases, so that row i of every run belongs
@@ -53,13 +57,13 @@ Matrix<S> align_runs(Runs<S>& runs) {
     Matrix<S> sums = Matrix<S>::Zero(means.rows(), means.cols());
     bool has_changed = round == 0;
     for (Matrix<S>& run : runs) {
-      const Vector<Index> assignment = solve_assignment(compute_similarities(means, run));
+      const std::vector<Index> assignment = solve_assignment(compute_similarities(means, run));
       const Matrix<S> previous = run;
       for (Index i = 0; i < run.rows(); ++i) {
-        const S overlap = previous.row(assignment(i)).dot(means.row(i));
-        run.row(i) = previous.row(assignment(i));
+        const S overlap = previous.row(assignment[i]).dot(means.row(i));
+        run.row(i) = previous.row(assignment[i]);
         if (overlap != S{}) run.row(i) *= overlap / std::abs(overlap);
-        has_changed = has_changed || assignment(i) != i;
+        has_changed = has_changed || assignment[i] != i;
       }
       sums += run;
     }
@@ -74,18 +78,23 @@ Matrix<S> align_runs(Runs<S>& runs) {
 template <ParameterScalar S>
 Vector<double> compute_stability_indices(const Runs<S>& runs) {
   const Index n = runs.front().rows();
-  Vector<double> within = Vector<double>::Zero(n);
-  Vector<double> between = Vector<double>::Zero(n);
+  const auto run_count = static_cast<double>(runs.size());
+  const double within_weight = 1 / (run_count * (run_count - 1));
+  const double between_weight =
+      1 / (run_count * run_count * static_cast<double>(std::max<Index>(n - 1, 1)));
+  Vector<double> indices = make_constant_vector(n, 0);
   for (const Matrix<S>& a : runs) {
     for (const Matrix<S>& b : runs) {
-      const Matrix<double> similarities = compute_similarities(a, b).cwiseMin(1.0);
-      if (&a != &b) within += similarities.diagonal();
-      between += similarities.rowwise().sum() - similarities.diagonal();
+      const Matrix<double> similarities = compute_similarities(a, b);
+      const double diagonal_weight = &a == &b ? 0 : within_weight;
+      for (Index j = 0; j < n; ++j) {
+        for (Index i = 0; i < n; ++i)
+          indices(i) +=
+              (i == j ? diagonal_weight : -between_weight) * std::min(similarities(i, j), 1.0);
+      }
     }
   }
-  const auto run_count = static_cast<double>(runs.size());
-  return within / (run_count * (run_count - 1)) -
-         between / (run_count * run_count * static_cast<double>(std::max<Index>(n - 1, 1)));
+  return indices;
 }
 
 } // namespace nisica::detail

@@ -42,10 +42,8 @@ inline std::array<Gabor, 3> make_initial_estimates(const Vector<double>& patch, 
 
 template <class Problem>
 GaborFit fit_gabor(Vector<double> patch, Index rows, Index cols) {
-  const double max_magnitude = patch.cwiseAbs().maxCoeff();
-  patch /= max_magnitude;
-  const double norm = patch.norm();
-  patch /= norm;
+  const double norm = compute_stable_norm(get_reals(patch));
+  for (double& value : get_reals(patch)) value /= norm;
 
   const Problem problem(patch, rows, cols);
   GaborFit best_fit{.explained = -infinity};
@@ -60,7 +58,7 @@ GaborFit fit_gabor(Vector<double> patch, Index rows, Index cols) {
     const double explained = 1 - solver.fnorm * solver.fnorm;
     if (explained > best_fit.explained) best_fit = {problem.make_gabor(variables), explained};
   }
-  best_fit.gabor.amplitude *= max_magnitude * norm;
+  best_fit.gabor.amplitude *= norm;
   return best_fit;
 }
 

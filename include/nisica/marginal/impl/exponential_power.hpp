@@ -17,6 +17,7 @@ NISICA_FUNCTION ExponentialPower ExponentialPower::fit(const Samples<>& samples)
   Vector<double> logs(detail::round_up(samples.size(), detail::max_batch_size));
   const auto compute_log = [scale = 1 / max_magnitude](auto y) { return log(abs(y) * scale); };
   detail::map_sample_range(samples, 0, samples.size(), compute_log, logs.data());
+  logs.conservativeResize(samples.size());
   const auto [mean_magnitude, zero_fraction] = detail::compute_sample_means<double>(
       samples, []<class B>(B y) { return std::array{abs(y), select(y == 0, B(1), 0.0)}; });
 
@@ -34,8 +35,7 @@ NISICA_FUNCTION ExponentialPower ExponentialPower::fit(const Samples<>& samples)
                                 zeros = zero_fraction]<class B>(B log_y) {
       return compute_statistics<B>(magnitude, model.exponent_ * (log_y + offset), zeros);
     };
-    fit.update_model(
-        detail::compute_sample_means<double>(logs.head(samples.size()), compute_terms));
+    fit.update_model(detail::compute_sample_means<double>(logs, compute_terms));
   }
   return fit.model();
 }
@@ -58,7 +58,9 @@ NISICA_FUNCTION ExponentialPower ExponentialPower::fit_cdf(const Samples<>& samp
 NISICA_FUNCTION ExponentialPower ExponentialPower::fit_kurtosis(const Samples<>& samples) {
   const double rms = detail::compute_root_mean_square(
       samples, detail::check_fit_samples<double>("ExponentialPower::fit_kurtosis", samples));
-  const double log_kurtosis = std::log((samples * (1 / rms)).array().square().square().mean());
+  double sum = 0;
+  for (const double y : samples) sum += std::pow(y / rms * (y / rms), 2);
+  const double log_kurtosis = std::log(sum / static_cast<double>(samples.size()));
   const auto compute_error = [&](double exponent) {
     return std::pow(detail::log_gamma(5 / exponent) + detail::log_gamma(1 / exponent) -
                         2 * detail::log_gamma(3 / exponent) - log_kurtosis,

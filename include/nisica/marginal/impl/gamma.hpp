@@ -16,7 +16,8 @@ NISICA_FUNCTION Gamma Gamma::fit(const Samples<>& samples) {
 
 NISICA_FUNCTION Gamma Gamma::fit_moments(const Samples<>& samples) {
   check_samples("Gamma::fit_moments", samples);
-  const auto positive_count = static_cast<double>((samples.array() > 0).count());
+  const auto positive_count = static_cast<double>(std::count_if(
+      samples.data(), samples.data() + samples.size(), [](double r) { return r > 0; }));
   const double mean = samples.sum() / positive_count;
   const double mean_square_deviation = detail::compute_sample_mean<double>(
       samples, [&](auto r) { return select(r > 0, norm(r * (1 / mean) - 1), 0.0); });

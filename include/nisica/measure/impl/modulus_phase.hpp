@@ -33,7 +33,8 @@ inline Matrix<Index> count_modulus_phase_bins(const Samples<Complex>& samples, I
     edges.push_back(*edge);
     unsorted_begin = edge;
   }
-  Matrix<Index> table = Matrix<Index>::Zero(modulus_bins, phase_bins);
+  Matrix<Index> table =
+      make_matrix<Index>(modulus_bins, phase_bins, [](Index /*i*/, Index /*j*/) { return 0; });
   for (const Complex s : samples) {
     if (s == 0.0) continue;
     const double cycles = std::arg(s) / (2 * std::numbers::pi) + 1;

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,7 @@ NISICA_LAZY double whiten_variables(NeighborEntropyInput& input) {
   Matrix<double>& y = input.variables;
   const auto sample_count = static_cast<double>(y.rows());
   const auto compute_mean_product = [&](Index a, Index b) {
-    return y.col(a).dot(y.col(b)) / sample_count;
+    return compute_dot_product(get_column(y, a), &y(0, b)) / sample_count;
   };
   Vector<double> rounding_errors(y.cols());
   double log_determinant = 0;
@@ -43,7 +44,7 @@ NISICA_LAZY double whiten_variables(NeighborEntropyInput& input) {
     for (double& value : get_column(y, j)) value /= scale;
     double rounding_error = input.epsilon * std::sqrt(compute_mean_product(j, j));
     for (int pass = 0; pass < 2; ++pass) {
-      const double mean = y.col(j).sum() / sample_count;
+      const double mean = std::reduce(&y(0, j), &y(0, j) + y.rows()) / sample_count;
       for (double& value : get_column(y, j)) value -= mean;
       for (Index i = 0; i < j; ++i) {
         const double coefficient = compute_mean_product(i, j);
@@ -114,7 +115,7 @@ NISICA_LAZY double compute_jackknife_error(const NeighborTerms& terms, Index nei
     influences(terms.neighbors[i]) -= terms.increments(i / neighbor_count);
   const auto n = static_cast<double>(influences.size());
   const auto k = static_cast<double>(neighbor_count);
-  const double mean = influences.sum() / n;
+  const double mean = compute_sum(influences) / n;
   double variance = 0;
   for (const double influence : influences)
     variance += (influence - mean) * (influence - mean) / (n - 1);
@@ -165,7 +166,8 @@ NISICA_LAZY_DEFINITION EntropyEstimate estimate_neighbor_entropy(NeighborEntropy
                  " samples have a duplicate, which biases the estimate by more than its standard "
                  "error; remove the duplicates, or dequantize rounded data");
   const double log_unit_volume = d / 2 * std::log(std::numbers::pi) - log_gamma(d / 2 + 1);
-  return {terms.log_volumes.sum() / n + digamma(n) - digamma(k) + log_unit_volume + log_determinant,
+  return {compute_sum(terms.log_volumes) / n + digamma(n) - digamma(k) + log_unit_volume +
+              log_determinant,
           standard_error};
 }
 

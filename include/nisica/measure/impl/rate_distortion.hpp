@@ -52,7 +52,7 @@ std::vector<RateDistortion> compute_linear_curve(const LinearMap<>& map, const A
       }
     };
   };
-  map_tiles(context, x.template get_tiles<T>(map.mean(), Vector<double>::Ones(x.rows())),
+  map_tiles(context, x.template get_tiles<T>(map.mean(), make_constant_vector(x.rows(), 1)),
             (1 + curve.widths.cols()) * (map.mixing().size() + 20 * x.rows()), make_coder);
   if (has_non_finite_value) check_finite_source(context, x);
   context.for_each(map.outputs(), [&](Index row) {
@@ -70,12 +70,14 @@ NISICA_PRECOMPILE_COMMON(compute_linear_curve<float>);
 NISICA_FUNCTION Matrix<double> allocate_widths(const std::vector<double>& widths,
                                                const CodingOptions& options,
                                                Index coefficient_count) {
-  const Vector<double> allocation =
-      options.allocation.size() > 0 ? options.allocation : Vector<double>::Ones(coefficient_count);
+  const Vector<double> allocation = options.allocation.size() > 0
+                                        ? options.allocation
+                                        : make_constant_vector(coefficient_count, 1);
   check_argument(allocation.size() == coefficient_count,
                  "rate_distortion: CodingOptions::allocation.size() = ", allocation.size(),
                  " must be 0 or the coefficient count, ", coefficient_count);
-  return allocation.lazyProduct(Eigen::RowVectorXd::Map(widths.data(), std::ssize(widths)));
+  return make_matrix<double>(coefficient_count, std::ssize(widths),
+                             [&](Index row, Index k) { return allocation(row) * widths[k]; });
 }
 
 NISICA_FUNCTION void CurveBuilder::set_rates(Index row, const Samples<>& samples) {
@@ -85,9 +87,10 @@ NISICA_FUNCTION void CurveBuilder::set_rates(Index row, const Samples<>& samples
 
 NISICA_FUNCTION void CurveBuilder::set_distortion(Index k, const Samples<>& norms,
                                                   Index error_count) {
-  check_argument(norms.allFinite(),
+  check_argument(are_all_finite(norms),
                  "rate_distortion: the reconstruction must be finite; rescale x");
-  points[static_cast<std::size_t>(k)].rms_error = norms.stableNorm() / std::sqrt(error_count);
+  points[static_cast<std::size_t>(k)].rms_error =
+      compute_stable_norm(get_reals(norms)) / std::sqrt(error_count);
 }
 
 } // namespace nisica::detail

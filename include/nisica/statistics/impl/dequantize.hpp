@@ -1,6 +1,7 @@
 // The definitions for statistics/dequantize.hpp.
 #pragma once
 
+#include <nisica/linalg/sorting.hpp>
 #include <nisica/statistics/dequantize.hpp>
 
 #include <algorithm>
@@ -34,9 +35,8 @@ inline std::vector<QuantizationCell> find_quantization_cells(const char* functio
     }
     ++counts.back();
   }
-  std::vector<Index> ordered_counts = counts;
-  const auto median_count = ordered_counts.begin() + std::ssize(counts) / 2;
-  std::ranges::nth_element(ordered_counts, median_count);
+  std::vector<double> ordered_counts(counts.begin(), counts.end());
+  const auto median_count = static_cast<Index>(select_percentile(ordered_counts, 50));
 
   std::vector<QuantizationCell> cells;
   if (values.size() == 1) return cells;
@@ -50,7 +50,7 @@ inline std::vector<QuantizationCell> find_quantization_cells(const char* functio
     for (std::size_t j = std::max<std::size_t>(k, 2) - 1; j < std::min(k + 3, values.size()); ++j)
       width = std::min(width, values[j] - values[j - 1]);
     cells.push_back({values[k], width});
-    if (count < 16 * *median_count || 100 * count <= n) continue;
+    if (count < 16 * median_count || 100 * count <= n) continue;
     // The distance that contains count / 4 further samples, on the sparser side.
     const double radius = std::max(values[k] - sorted(std::max<Index>(begin - count / 4, 0)),
                                    sorted(std::min(end - 1 + count / 4, n - 1)) - values[k]);
@@ -70,8 +70,9 @@ NISICA_FUNCTION bool has_frequent_ties(const Samples<>& samples) {
     subsample(i) = samples(first + random.below((i + 1) * samples.size() / count - first));
   }
   subsample = sort_samples(subsample);
-  return 200 * (subsample.head(count - 1).array() == subsample.tail(count - 1).array()).count() >
-         count;
+  Index tie_count = 0;
+  for (Index i = 1; i < count; ++i) tie_count += subsample(i) == subsample(i - 1) ? 1 : 0;
+  return 200 * tie_count > count;
 }
 
 NISICA_FUNCTION void dequantize_ties(const char* function_name, Vector<double>& samples, int seed) {

@@ -23,13 +23,19 @@ NISICA_FUNCTION Histogram histogram(const Samples<>& samples, HistogramOptions o
   detail::check_argument(
       inverse_width > 0 && std::isfinite(inverse_width), "histogram: the range [", low, ", ", high,
       "] must have a positive, finite width; set HistogramOptions::low and high");
-  Vector<double> counts = Vector<double>::Zero(bin_count);
+  Vector<double> counts = detail::make_constant_vector(bin_count, 0);
   for (const double y : samples) {
     if (y >= low && y <= high)
       ++counts(std::min(static_cast<Index>((y - low) * inverse_width), bin_count - 1));
   }
-  return {Vector<double>::LinSpaced(bin_count, low + width / 2, high - width / 2), counts,
-          counts / static_cast<double>(samples.size()) / width, width};
+  const auto get_center = [&](Index i) {
+    return options.low + (static_cast<double>(i) + 0.5) * width;
+  };
+  const auto get_density = [&](Index i) {
+    return counts(i) / static_cast<double>(samples.size()) / width;
+  };
+  return {detail::make_vector(bin_count, get_center), counts,
+          detail::make_vector(bin_count, get_density), width};
 }
 
 } // namespace nisica
