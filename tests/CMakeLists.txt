@@ -7,8 +7,8 @@ target_link_libraries(test_settings INTERFACE doctest::doctest nisica::nisica)
 target_include_directories(test_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                                                    NISICA_TEST_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
-# Eigen's assertions stay enabled. -O1 compiles much faster than -O2.
-target_compile_options(test_settings INTERFACE $<IF:$<CONFIG:Debug>,-O0,-O1> -UNDEBUG)
+# Eigen's assertions stay enabled. -Og compiles much faster than -O2.
+target_compile_options(test_settings INTERFACE $<IF:$<CONFIG:Debug>,-O0,-Og> -UNDEBUG)
 
 add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PRIVATE doctest::doctest)
