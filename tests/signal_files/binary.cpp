@@ -255,6 +255,55 @@ TEST_CASE_FIXTURE(
   }
 }
 
+TEST_CASE_FIXTURE(support::TemporaryDirectory,
+                  "MAT text that is shorter than its shape is not copied") {
+  std::string bytes = support::read_file(write_variable(
+      path() / "x.mat", MAT_FT_MAT5,
+      make_struct({"data", "note"}, {make_numbers(draw_integers(2, 60)), make_text("seven c")})));
+  const std::size_t shape_offset = bytes.rfind(std::string("\1\0\0\0\7\0\0\0", 8));
+  REQUIRE(shape_offset != std::string::npos);
+  bytes[shape_offset + 5] = 64;
+  CHECK_THROWS_INVALID_INPUT(
+      write_recording(path() / "copy.mat", read_recording(write_file("x.mat", bytes))),
+      "shorter than its shape");
+}
+
+TEST_CASE_FIXTURE(support::TemporaryDirectory,
+                  "a mutated recording is either read and copied, or throws InvalidInput") {
+  write_file("x.eeg", std::string(400, 'a'));
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"x.edf", make_edf({{"Fz", 4}, {"Pz", 4}, {"Pulse", 1}})},
+      {"x.vhdr",
+       "Brain Vision Data Exchange Header File Version 1.0\n[Common "
+       "Infos]\nDataFile=x.eeg\nDataFormat=BINARY\nDataOrientation=MULTIPLEXED\nNumberOfChannels="
+       "2\nSamplingInterval=2000\n[Binary Infos]\nBinaryFormat=INT_16\n[Channel "
+       "Infos]\nCh1=Fz,,0.5,mV\nCh2=Pz,,2\n[Coordinates]\nCh1=1,45,90\nCh2=1,45,-90\n"},
+      {"x.csv", "Gain: 2\ntime,Fz (uV),\"Pz\"\n0,1.5,-2.25\n0.1,2.5,\n# "
+                "pause\n0.2,-3.5,1e3\n0.3,4.5,0.75\n"}};
+  Random random(1);
+  for (const auto& file : files) {
+    constexpr int trial_count = 100;
+    int accepted_count = 0;
+    for (int trial = 0; trial < trial_count; ++trial) {
+      std::string bytes = file.second;
+      for (int mutation = 0; mutation <= trial % 5; ++mutation) {
+        bytes[random.below(std::ssize(bytes))] =
+            trial % 2 == 0 ? static_cast<char>(random.bits()) : "019-,\"=\n"[random.below(8)];
+      }
+      try {
+        write_recording(path() / ("copy_" + file.first),
+                        read_recording(write_file(file.first, bytes)));
+        ++accepted_count;
+      } catch (const InvalidInput&) {
+        continue;
+      }
+    }
+    CAPTURE(file.first);
+    CHECK(accepted_count > trial_count / 10);
+    CHECK(accepted_count < trial_count);
+  }
+}
+
 TEST_CASE_FIXTURE(support::TemporaryDirectory, "positions come from 10-10 names or from a table") {
   // The angles from the vertex and from the nose, in degrees, as EEGLAB's 32-channel cap has them.
   std::vector<Channel> channels{{"EEG F3-REF"}, {"Fc6."}, {"Oz"}, {"T3"}, {"PO4"}};

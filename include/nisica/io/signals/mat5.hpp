@@ -200,22 +200,30 @@ public:
     for (std::size_t i = 0; i < variables_.size(); ++i) {
       matvar_t* const variable = variables_[i].get();
       if (!is_loaded_[i] && variable->data == nullptr) load_variable(file_.get(), variable);
-      check_argument(!has_object(variable), "'", variable->name,
-                     "' must hold no MATLAB object or function, which cannot be copied");
+      check_copyable(variable, variable->name);
       check_argument(Mat_VarWrite(output.get(), variable, MAT_COMPRESSION_NONE) == 0,
                      "cannot write '", variable->name, "'");
     }
   }
 
 private:
-  static bool has_object(const matvar_t* variable) {
-    if (variable == nullptr) return false;
+  static void check_copyable(const matvar_t* variable, const char* name) {
+    if (variable == nullptr) return;
     const matio_classes type = variable->class_type;
-    if (type != MAT_C_STRUCT && type != MAT_C_CELL)
-      return type == MAT_C_OBJECT || type > MAT_C_UINT64;
-    const std::span children(static_cast<matvar_t* const*>(variable->data),
-                             variable->data != nullptr ? variable->nbytes / sizeof(void*) : 0);
-    return std::ranges::any_of(children, has_object);
+    check_argument(type != MAT_C_OBJECT && type <= MAT_C_UINT64, "'", name,
+                   "' must hold no MATLAB object or function, which cannot be copied");
+    if (variable->data == nullptr || variable->nbytes == 0) return;
+    if (type == MAT_C_STRUCT || type == MAT_C_CELL) {
+      for (const matvar_t* child : std::span(static_cast<matvar_t* const*>(variable->data),
+                                             variable->nbytes / sizeof(void*)))
+        check_copyable(child, name);
+    } else if (type == MAT_C_CHAR) { // matio writes as many characters as the shape has
+      double byte_count = variable->data_size;
+      for (const std::size_t extent : std::span(variable->dims, variable->rank))
+        byte_count *= static_cast<double>(extent);
+      check_argument(byte_count <= static_cast<double>(variable->nbytes), "'", name,
+                     "' is corrupt: it has text that is shorter than its shape");
+    }
   }
 
   /// matio fills a truncated variable with zeros, and reports no error. Each variable is a tag of a
