@@ -106,7 +106,7 @@ std::vector<ComponentMatch<S>> match_components(const LinearMap<S>& first,
   const std::vector<Index> assignment = detail::solve_assignment(
       is_first_smaller ? similarity : detail::transpose_matrix(similarity));
   std::vector<ComponentMatch<S>> matches;
-  for (Index k = 0; k < assignment.size(); ++k) {
+  for (Index k = 0; k < std::ssize(assignment); ++k) {
     const Index i = is_first_smaller ? k : assignment[k];
     const Index j = is_first_smaller ? assignment[k] : k;
     const S coefficient = second_to_first(i, j);

@@ -18,7 +18,6 @@ namespace nisica {
 /// directions). A fit throws InvalidInput unless the grid has one cell per component, `radius` is
 /// not negative and leaves some cell outside a neighborhood, and `smoothing` is positive and
 /// finite.
-// listing
 struct Topographic {
   Index height = 1;
   Index width = 1;
@@ -58,6 +57,7 @@ struct Topographic {
     return count;
   }
 
+  // listing
   template <Wanted wanted, DataScalar S>
   void evaluate(Tile<S> y, RowSums& sums) const {
     using Real = Batch<RealOf<S>>;
@@ -80,7 +80,7 @@ struct Topographic {
     }
     if constexpr (wanted.loss) sums.loss(0) += loss.sum();
   }
+  // end
 };
-// end
 
 } // namespace nisica

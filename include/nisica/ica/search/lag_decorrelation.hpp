@@ -48,8 +48,8 @@ template <ParameterScalar S>
 NISICA_COLD LaggedCorrelations measure_lagged_correlations(const Matrix<S>& y) {
   LaggedCorrelations result{make_constant_vector(y.rows(), 0), make_constant_vector(y.rows(), 0)};
   for (Index lag_index = 0; lag_index < difference_lag_count; ++lag_index) {
-    std::vector<Matrix<S>> scatters = compute_difference_scatters(y, lag_index);
-    const Matrix<S> total = scatters.back();
+    const std::vector<Matrix<S>> scatters = compute_difference_scatters(y, lag_index);
+    const Matrix<S>& total = scatters.back();
     for (Index k = 0; k <= difference_block_count; ++k) {
       const bool is_total = k == difference_block_count;
       Matrix<S> entries =
