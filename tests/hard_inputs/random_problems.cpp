@@ -214,6 +214,52 @@ TEST_CASE("a switched channel and neural spikes keep their samples") {
   });
 }
 
+TEST_CASE("six neurons keep their spikes in four channels") {
+  check_success_rate("tetrode", [](Random& random) {
+    Matrix<double> x = random.gaussian(4, 60'000);
+    for (int neuron = 0; neuron < 6; ++neuron) {
+      const Eigen::Array4d distances = Eigen::Array4d(0, 1, 2, 3) - 3 * random.uniform();
+      const Eigen::Vector4d gains =
+          30 * (0.5 + random.uniform()) *
+          (0.6 + 0.8 * Eigen::Array4d::NullaryExpr([&] { return random.uniform(); })) /
+          (1 + distances.square() / 2);
+      for (int spike = 0; spike < 4; ++spike) {
+        const Index first = random.below(x.cols() - 40);
+        for (Index t = 0; t < 40; ++t)
+          x.col(first + t) -= gains * std::exp(-std::pow(t - 20, 2) / 18);
+      }
+    }
+    return ica(x).report.left_out.empty();
+  });
+}
+
+TEST_CASE("a source and its delayed copy stay separated") {
+  check_success_rate("delayed copy", [](Random& random) {
+    constexpr Index symbol_length = 10;
+    const Index delay = symbol_length + random.below(20);
+    const Matrix<double> symbols = random.gaussian(1, 1100).array().sign();
+    Matrix<double> sources(2, 10'000);
+    for (Index t = 0; t < sources.cols(); ++t)
+      sources.col(t) << symbols(t / symbol_length), symbols((t + delay) / symbol_length);
+    const auto mixture = mix_gaussian(sources, random);
+    return sweep::compute_min_correlation(ica(mixture.x).model.unmixing(), mixture) > 0.95;
+  });
+}
+
+TEST_CASE("a frequent fill value and a burst are excluded if most dimensions are sensor noise") {
+  for (const bool is_fill : {false, true}) {
+    check_success_rate("few sources in noise", [=](Random& random) {
+      const Matrix<double> sources =
+          sweep::draw_matrix<double>(3, 10'000, sweep::draw_laplace, random);
+      Matrix<double> x = random.gaussian(12, 3) * sources + random.gaussian(12, 10'000);
+      x.middleCols(5000, 500) += 1000 * random.gaussian(12, 500);
+      if (is_fill) x.middleCols(5000, 500).setConstant(-9999);
+      const std::vector<Index> left_out = ica(x).report.left_out;
+      return left_out.size() == 500 && left_out.front() == 5000 && left_out.back() == 5499;
+    });
+  }
+}
+
 TEST_CASE("the default fit separates harmonics, also beside other sources and in noise") {
   for (const Index harmonic_count : {2, 4}) {
     for (const Index other_count : {0, 3}) {

@@ -59,28 +59,22 @@ public:
 
   /// If the trial's outputs are independent, they are the sources, and it is better if the current
   /// fit misses one. Cutting off a tail improves any fit of dependent sources, so otherwise only an
-  /// isolated or distinct proposal counts. If mostly noise is left, the samples were the signal.
+  /// isolated or distinct proposal counts. If mostly noise is left, the samples may be the signal,
+  /// so they must be isolated and hide a source.
   NISICA_COLD bool is_trial_better(const Proposal& proposal) const {
     const bool is_isolated = proposal.is_isolated;
-    const Matrix<S>& y = trial_outputs_.standardized;
-    if (2 * count_noise_outputs() > y.rows()) return false;
+    const bool is_mostly_noise = 2 * count_noise_outputs() > std::ssize(is_noise_);
+    if (is_mostly_noise && !is_isolated) return false;
     // Outputs that are mostly constant show no dependence, whatever their other samples are.
     // Those are few, and any of them may be alone in a dimension.
-    const bool loses_rank = y.rows() < current_outputs_.deviations.size();
-    if (trial_.screening[0].is_mostly_constant() && (!is_isolated || loses_rank)) return false;
+    if (trial_.screening[0].is_mostly_constant() && (!is_isolated || loses_rank())) return false;
     if (proposal.is_missing) return true;
     const bool is_distinct = proposal.dominates_one_output && !proposal.is_tail;
-    if (!PairDependence(y).are_independent(separation_tolerance) && (is_isolated || !is_distinct))
+    if (!is_mostly_noise &&
+        !PairDependence(trial_outputs_.standardized).are_independent(separation_tolerance) &&
+        (is_isolated || !is_distinct))
       return is_isolated;
-    const Matrix<S> products = multiply_matrices(y, compute_adjoint(current_outputs_.standardized));
-    for (Index i = 0; i < y.rows(); ++i) {
-      const double correlation =
-          compute_max_norm(copy_rows(products, i, i + 1)) / static_cast<double>(y.cols());
-      // Removing a sparse source's events shows the error in its bulk, which is worth no dimension.
-      if (is_sparse(trial_.screening[i]) && loses_rank && !is_isolated) continue;
-      if (!is_noise_[i] && correlation * correlation < 1 - separation_tolerance) return true;
-    }
-    return false;
+    return misses_source(proposal);
   }
 
   /// Those of this rank's proposed samples that are not events of a source; or nothing if they hold
@@ -119,6 +113,22 @@ private:
     double energy;
   };
 
+  bool loses_rank() const { return trial_.w.rows() < current_outputs_.deviations.size(); }
+
+  /// Whether no output of the current fit matches one of the trial's that is not noise.
+  NISICA_COLD bool misses_source(const Proposal& proposal) const {
+    const Matrix<S>& y = trial_outputs_.standardized;
+    const Matrix<S> products = multiply_matrices(y, compute_adjoint(current_outputs_.standardized));
+    for (Index i = 0; i < y.rows(); ++i) {
+      const double correlation =
+          compute_max_norm(copy_rows(products, i, i + 1)) / static_cast<double>(y.cols());
+      // Removing a sparse source's events shows the error in its bulk, which is worth no dimension.
+      if (is_sparse(trial_.screening[i]) && loses_rank() && !proposal.is_isolated) continue;
+      if (!is_noise_[i] && correlation * correlation < 1 - separation_tolerance) return true;
+    }
+    return false;
+  }
+
   static Matrix<S> compute_outputs(const WhitenedData<S>& data, const Matrix<S>& w,
                                    const Matrix<S>& x) {
     return data.get_whitener().compute_outputs(data.get_context(), w, AnySource(x));
@@ -147,6 +157,9 @@ private:
     const std::vector<Index>& samples = proposal.samples;
     const Index n = trial_.w.rows();
     const std::vector<bool> is_noise_floor = flag_noise_floors();
+    // A source's events hide no other source.
+    const bool may_be_events = !proposal.is_influential && !proposal.is_missing &&
+                               !(proposal.is_isolated && misses_source(proposal));
     std::vector<SampleAxis> axes(samples.size());
     visit_sample_blocks<S>(data_.get_source(), samples, [&](const Matrix<S>& x, Index first) {
       const Matrix<S> y = compute_outputs(clean_, trial_.w, x);
@@ -158,7 +171,7 @@ private:
           const double energy =
               std::fmin(std::norm(get_column(y, t)[i]), 1e200); // sums stay finite
           total += energy;
-          noise += is_noise_floor[i] && !proposal.is_influential ? energy : 0;
+          noise += is_noise_floor[i] && may_be_events ? energy : 0;
           if (energy > largest.energy) largest = {i, energy};
         }
         if (2 * noise > total)

@@ -18,6 +18,8 @@ struct DominatedOutputs {
   /// these. Sources that overlap share axes, so it is enough if most outputs have the last.
   Index source_count = 0;
   Index other_count = 0;
+  /// Those of the others that lack only the axis.
+  Index oblique_count = 0;
   /// The samples that do not lie along one of those sources.
   std::vector<Index> other_samples = {};
 };
@@ -74,7 +76,8 @@ NISICA_COLD DominatedOutputs count_dominated_outputs(const WhitenedData<S>& data
   };
   const std::vector<bool>& is_source =
       2 * count_flags(is_on_axis) > count_flags(is_candidate) ? is_candidate : is_on_axis;
-  DominatedOutputs dominated{count_flags(is_source), dominated_count - count_flags(is_source)};
+  DominatedOutputs dominated{count_flags(is_source), dominated_count - count_flags(is_source),
+                             count_flags(is_candidate) - count_flags(is_source)};
   for (std::size_t k = 0; k < samples.size(); ++k) {
     if (axes[k] < 0 || !is_source[axes[k]]) dominated.other_samples.push_back(samples[k]);
   }

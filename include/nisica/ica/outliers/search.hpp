@@ -41,7 +41,9 @@ find_outliers(const WhitenedData<S>& data, const Solution<S>& solution,
     DominatedOutputs dominated = count_dominated_outputs(data, solution.w, proposal.samples);
     if (dominated.source_count > 0 && dominated.other_count == 0) return false;
     proposal.samples = std::move(dominated.other_samples);
-    proposal.dominates_one_output = dominated.other_count == 1;
+    // The tails of several sources can dominate one output too, but not that of one sensor.
+    proposal.dominates_one_output =
+        dominated.other_count == 1 && !(proposal.is_tail && dominated.oblique_count > 0);
     const std::optional<WhitenedData<S>> clean =
         whiten_other_samples(data, proposal.samples, runner.get_options(), true);
     if (!clean) return false;
