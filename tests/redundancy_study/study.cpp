@@ -179,19 +179,24 @@ TEST_CASE("the study rejects invalid input and options") {
   CHECK(ProgramRun(PROGRAM, {"--estimator", "guess"}).has_error("guess"));
 }
 
-TEST_CASE("the study agrees with the reference" * support::require_real_data()) {
-  const auto compute_results = [](const char* image_directory) {
-    const ProgramRun run(PROGRAM,
-                         {support::get_data_directory() / image_directory, "--encoding", "linear",
-                          "--tables-only", "--repeats", "3", "--both-estimators"});
-    REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
-    return run.read_results();
-  };
-  const json mcgill = compute_results("mcgill");
-  const json van_hateren = compute_results("vanhateren");
+void check_study_of_images(const std::string& image_directory,
+                           const std::vector<std::string>& parts) {
+  const ProgramRun run(PROGRAM, {support::get_data_directory() / image_directory, "--encoding",
+                                 "linear", "--tables-only", "--repeats", "3", "--both-estimators"});
+  REQUIRE_MESSAGE(run.get_exit_status() == 0, run.read_log());
+  const json results = run.read_results();
   for (const std::string estimator : {"cdf", "likelihood"}) {
-    check_against_reference(mcgill["color"], "mcgill-color", estimator);
-    check_against_reference(mcgill["gray"], "mcgill-gray", estimator);
-    check_against_reference(van_hateren["gray"], "vanhateren-gray", estimator);
+    for (const std::string& part : parts)
+      check_against_reference(results[part], image_directory + "-" + part, estimator);
   }
+}
+
+TEST_CASE("the study agrees with the reference on van Hateren" * support::require_real_data()) {
+  check_study_of_images("vanhateren", {"gray"});
+}
+
+// This takes minutes. Run it with --no-skip.
+TEST_CASE("the study agrees with the reference on McGill" * support::require_real_data() *
+          doctest::skip()) {
+  check_study_of_images("mcgill", {"color", "gray"});
 }
